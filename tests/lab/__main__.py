@@ -1,0 +1,41 @@
+"""python3 -m tests.lab ...
+
+up [iptables|nftables]   run the cluster until this process is interrupted or terminated
+exec COMMAND...          run a command on the bastion, with kubectl, KUBECONFIG and ssh set up
+run SCENARIO COMMAND...  stage an incident on a new cluster, then run a command on the bastion
+record SCENARIO FOLDER   stage an incident on a new cluster and save its plain dumps"""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab.cluster import Cluster, bastion_env, in_hub
+from tests.lab.objects import install_addons, install_kube_proxy_pods
+from tests.lab.scenarios import SCENARIOS
+from tests.lab.snapshot import snapshot
+
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+match sys.argv[1:]:
+    case ["up"] | ["up", "iptables" | "nftables"]:
+        with Cluster(*sys.argv[2:]):
+            install_addons()
+            install_kube_proxy_pods()
+            print(f"ready; stop with: kill {os.getpid()}", flush=True)
+            signal.pause()
+    case ["exec", *command] if command:
+        os.execvpe("ip", in_hub(*command), bastion_env())
+    case ["run", name, *command] if name in SCENARIOS and command:
+        with Cluster(SCENARIOS[name].proxy_mode):
+            install_addons()
+            install_kube_proxy_pods()
+            SCENARIOS[name].stage()
+            sys.exit(subprocess.run(in_hub(*command), env=bastion_env()).returncode)
+    case ["record", name, folder] if name in SCENARIOS:
+        with Cluster(SCENARIOS[name].proxy_mode):
+            install_addons()
+            SCENARIOS[name].stage()
+            snapshot(Path(folder), SCENARIOS[name].proxy_mode)
+    case _:
+        sys.exit(f"{__doc__}\n\nscenarios: {', '.join(SCENARIOS)}")

@@ -1,0 +1,38 @@
+"""Steps that many scenarios share."""
+
+from time import sleep
+
+from tests.lab.cluster import apply, kubectl
+from tests.lab.objects import Object, client, deployment, ingress, namespace, resource, rolled_out, service, visitors
+from tests.lab.policy import enforce
+
+ALL_AT_ONCE = {"rollingUpdate": {"maxUnavailable": "100%", "maxSurge": "25%"}}
+GRACEFUL = {"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}
+
+
+def publish(space: str, name: str, workload: Object, controller: str = "nginx", **service_spec: object) -> None:
+    """Starts a workload behind a Service and an Ingress, and sends it visitors."""
+    apply(namespace(space), workload, service(space, name, **service_spec), ingress(space, name, controller))
+    kubectl("-n", space, "rollout", "status", f"{workload['kind']}/{workload['metadata']['name']}", "--timeout=200s")
+    sleep(3)
+    apply(visitors(name, controller="ingress-nginx" if controller == "nginx" else controller))
+    rolled_out("loadgen", f"{name}-visitors")
+
+
+def release(space: str, name: str, tag: str = "v2.3.1") -> None:
+    kubectl("-n", space, "set", "image", f"deployment/{name}", f"{name}=registry.lab/app:{tag}")
+
+
+def policy(space: str, name: str, selector: dict[str, str], **spec: object) -> None:
+    body = {"podSelector": {"matchLabels": selector}, **spec}
+    apply(resource("networking.k8s.io/v1", "NetworkPolicy", space, name, spec=body))
+    enforce()
+
+
+def web_with_client(name: str = "cli", **env: object) -> None:
+    apply(deployment("default", "web"), service("default", "web"))
+    rolled_out("default", "web")
+    sleep(2)
+    apply(client("default", name, "http://web/api/items", env=env))
+    rolled_out("default", name)
+    sleep(15)
