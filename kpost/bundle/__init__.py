@@ -1,0 +1,1 @@
+"""Unwraps archives, folders and transcripts into streams of text."""

@@ -1,0 +1,1 @@
+"""Kubernetes semantics, with no I/O."""

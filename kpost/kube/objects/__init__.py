@@ -1,0 +1,57 @@
+"""Typed projections of Kubernetes objects. Every input form is read into these."""
+
+from kpost.kube.objects.cluster import (
+    ApiService,
+    Claim,
+    ConfigMap,
+    Lease,
+    Namespace,
+    Node,
+    PersistentVolume,
+    Quota,
+    Secret,
+    StorageClass,
+    WebhookConfiguration,
+)
+from kpost.kube.objects.controllers import Budget, Controller
+from kpost.kube.objects.event import Event
+from kpost.kube.objects.meta import Object
+from kpost.kube.objects.network import Endpoints, EndpointSlice, HttpRoute, Ingress, NetworkPolicy, Service
+from kpost.kube.objects.pod import Pod
+from kpost.kube.objects.pod_spec import Container, PodSpec
+
+__all__ = [
+    "CLASSES", "ApiService", "Budget", "Claim", "ConfigMap", "Container", "Controller", "EndpointSlice", "Endpoints",
+    "Event", "HttpRoute", "Ingress", "Lease", "Namespace", "NetworkPolicy", "Node", "Object", "PersistentVolume", "Pod",
+    "PodSpec", "Quota", "Secret", "Service", "StorageClass", "WebhookConfiguration",
+]  # fmt: skip
+
+CLASSES: dict[str, type[Object]] = {
+    "APIService": ApiService,
+    "ConfigMap": ConfigMap,
+    "CronJob": Controller,
+    "DaemonSet": Controller,
+    "Deployment": Controller,
+    "EndpointSlice": EndpointSlice,
+    "Endpoints": Endpoints,
+    "Event": Event,
+    "HTTPRoute": HttpRoute,
+    "Ingress": Ingress,
+    "Job": Controller,
+    "Lease": Lease,
+    "MutatingWebhookConfiguration": WebhookConfiguration,
+    "Namespace": Namespace,
+    "NetworkPolicy": NetworkPolicy,
+    "Node": Node,
+    "PersistentVolume": PersistentVolume,
+    "PersistentVolumeClaim": Claim,
+    "Pod": Pod,
+    "PodDisruptionBudget": Budget,
+    "ReplicaSet": Controller,
+    "ResourceQuota": Quota,
+    "Secret": Secret,
+    "Service": Service,
+    "StatefulSet": Controller,
+    "StorageClass": StorageClass,
+    "ValidatingWebhookConfiguration": WebhookConfiguration,
+}

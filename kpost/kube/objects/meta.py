@@ -1,0 +1,140 @@
+"""What all objects share."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from kpost.source import Source
+from kpost.terms import Subject
+
+Quantity = str | int | float
+
+
+class Part(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
+    """A narrow projection of the API's JSON: fields that kpost does not use are skipped, not built."""
+
+
+class OwnerReference(Part):
+    kind: str = ""
+    name: str = ""
+    uid: str | None = None
+    controller: bool | None = None
+
+
+class ManagedMetadata(Part):
+    finalizers: dict[str, Part] | None = field(default=None, name="f:finalizers")
+
+
+class ManagedNames(Part):
+    metadata: ManagedMetadata | None = field(default=None, name="f:metadata")
+    spec: dict[str, Part] | None = field(default=None, name="f:spec")
+
+
+class ManagedFields(Part):
+    manager: str = ""
+    time: datetime | None = None
+    subresource: str | None = None
+    fields_v1: ManagedNames | None = None
+
+
+class Metadata(Part):
+    name: str = ""
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    generate_name: str | None = None
+    generation: int | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+    managed_fields: tuple[ManagedFields, ...] = ()
+
+
+class Condition(Part):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: datetime | None = None
+    last_heartbeat_time: datetime | None = None
+
+
+class Conditions(Part):
+    conditions: tuple[Condition, ...] = ()
+
+    def condition(self, type: str) -> Condition | None:
+        for condition in self.conditions:
+            if condition.type == type:
+                return condition
+        return None
+
+    def path_of(self, condition: Condition) -> str:
+        return f"status/conditions/{self.conditions.index(condition)}"
+
+
+class Requirement(Part):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] = ()
+
+
+class LabelSelector(Part):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+
+class Reference(Part):
+    kind: str | None = None
+    namespace: str | None = None
+    name: str = ""
+    uid: str | None = None
+    field_path: str | None = None
+
+
+class Object(Part, kw_only=True):
+    """Any object. Kinds that have no class of their own are read as this."""
+
+    clustered: ClassVar[bool] = False  # It has no namespace.
+
+    kind: str = ""
+    api_version: str = ""
+    metadata: Metadata = field(default_factory=Metadata)
+
+    # Set by the parsers, under names that no API field has.
+    source: Source | None = field(default=None, name="kpost/source")
+    partial: bool = field(default=False, name="kpost/partial")  # From text: what was not printed is unknown.
+    manifest: bool = field(default=False, name="kpost/manifest")  # Someone's file, never seen live.
+    slack: float = field(default=0, name="kpost/slack")  # Seconds by which its times may be off, as ages are.
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or ""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels or {}
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.metadata.annotations or {}
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.kind, self.metadata.namespace, self.metadata.name)
+
+    @property
+    def owner(self) -> OwnerReference | None:
+        owners = self.metadata.owner_references
+        for owner in owners:
+            if owner.controller:
+                return owner
+        return None

@@ -1,0 +1,1 @@
+"""One module per format: recognise it by content, then turn a stream into records."""

@@ -1,0 +1,14 @@
+"""What a parser is."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from kpost.bundle.stream import Stream
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognise: Callable[[Stream], bool]  # Looks at `head` and `command` only.
+    # Yields the records of `kpost.tables` for the merge to sort by type, and counts `records` and `skipped` on the origin.
+    parse: Callable[[Stream], Iterator[object]]

@@ -1,0 +1,49 @@
+"""Where a piece of data came from, kept so that every claim can be cited."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Origin(Struct, kw_only=True, eq=False):
+    """One stream of input: a file, or one command's output within a file."""
+
+    id: int  # Its index in `Tables.origins`, and the value of each frame's `origin` column.
+    input: int
+    file: str
+
+    # Whose output it is, as far as a path, a command or a log prefix says.
+    namespace: str | None = None
+    pod: str | None = None
+    container: str | None = None
+    selector: Mapping[str, str] | None = None  # `kubectl logs -l app=web`
+    workload: str | None = None  # `kubectl logs deployment/web`
+    node: str | None = None
+    previous: bool = False
+
+    # What reading it found.
+    format: str | None = None  # None: not recognised.
+    records: int = 0
+    skipped: int = 0
+    first: datetime | None = None  # The period that a log covers.
+    last: datetime | None = None
+
+
+class Line(Struct, frozen=True, gc=False):
+    """One line of a file, verbatim."""
+
+    origin: Origin
+    number: int
+    text: str
+
+
+class Source(Struct, gc=False):
+    """Where an object was read. `kpost.citing` turns this and a field's path into evidence."""
+
+    origin: Origin
+    pointer: str | None = None  # The object's place in its JSON or YAML document.
+    line: int | None = None  # The line on which `text` begins; needed unless the file is one JSON document.
+    text: str | None = None  # Its raw JSON or YAML, in which a field's line can be looked up.
+    # For terminal text: the line that gave each field, by path ("status/phase"). The path "" is the object itself.
+    fields: Mapping[str, Line] | None = None

@@ -1,0 +1,51 @@
+"""The small values that every stage shares."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+from pydantic.dataclasses import dataclass
+
+Confidence = Literal["confirmed", "likely", "possible"]
+Symptom = Literal["errors", "unavailable", "stuck", "waste"]
+CONFIDENCES: tuple[Confidence, ...] = ("confirmed", "likely", "possible")
+
+
+def weakest(*confidences: Confidence) -> Confidence:
+    return max(confidences, key=CONFIDENCES.index)
+
+
+def strongest(*confidences: Confidence) -> Confidence:
+    return min(confidences, key=CONFIDENCES.index)
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """An object, by name."""
+
+    kind: str
+    namespace: str | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __lt__(self, other: "Subject") -> bool:
+        return (str(self), self.kind) < (str(other), other.kind)
+
+
+class Evidence(BaseModel, frozen=True):
+    """A verbatim quote and its place. `…` marks a cut, and `[redacted]` a mask."""
+
+    input: int
+    file: str
+    line: int | None
+    pointer: str | None
+    quote: str
+
+
+class Time(BaseModel, frozen=True):
+    """A moment, and whether a record states it or kpost worked it out."""
+
+    at: datetime
+    basis: Literal["observed", "inferred"]
