@@ -1,0 +1,14 @@
+"""One small module per code, in topic folders. Each module defines one `Rule`."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from kpost.rules.rule import Rule
+
+
+@cache
+def all_rules() -> list[Rule]:
+    modules = (importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}."))
+    rules = {value.code: value for module in modules for value in vars(module).values() if isinstance(value, Rule)}
+    return [rules[code] for code in sorted(rules)]
