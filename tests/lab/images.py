@@ -21,6 +21,8 @@ IMAGES = {
     "registry.lab/client:1": ["/usr/bin/python3", "-u", "/app/client.py"],
     "registry.lab/app:v2.3.0": ["/usr/bin/python3", "-u", "/app/server.py"],
     "registry.lab/app:v2.3.1": ["/usr/bin/python3", "-u", "/app/server.py"],
+    "registry.lab/proxy:1.8": ["/usr/bin/python3", "-u", "/app/server.py"],
+    "registry.lab/redis:8": ["/usr/local/bin/redis-server", "--protected-mode", "no", "--save", ""],
 }
 KUBE_PROXY = {"registry.lab/kube-proxy:v1.34.3": ["/usr/bin/sleep", "infinity"]}
 TRAEFIK = {"registry.lab/traefik:3": ["/usr/local/bin/traefik"]}
@@ -30,7 +32,7 @@ def copy(source: Path, root: Path, target: str | None = None) -> None:
     """Copies a program and the shared libraries it loads."""
     linked = subprocess.run(["ldd", source], capture_output=True, text=True).stdout
     pairs = [(source, target or str(source))]
-    pairs += [(Path(lib), lib) for lib in re.findall(r"(/\S+) \(0x", linked)]
+    pairs += [(Path(lib), lib) for lib in re.findall(r"(/\S+) \(0x", linked) if ".." not in lib]
     for origin, name in pairs:
         destination = root / name.lstrip("/")
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -53,6 +55,9 @@ def fill_base(root: Path, home: Path) -> None:
         copy(module, root)
     copy(home / "root/usr/sbin/nginx", root, "/usr/sbin/nginx")
     copy(home / "k8s/bin/coredns", root, "/usr/local/bin/coredns")
+    copy(home / "redis/bin/redis-server", root, "/usr/local/bin/redis-server")
+    for name in ("libssl.so.3", "libcrypto.so.3"):  # Redis looks for its own builds in ../lib.
+        copy(home / "redis/lib" / name, root, f"/usr/local/lib/{name}")
     shutil.copytree(HERE / "image", root / "app", ignore=shutil.ignore_patterns("__pycache__"))
     for folder in ("tmp", "etc", "var/lib/nginx", "var/log/nginx", "run"):
         (root / folder).mkdir(parents=True, exist_ok=True)

@@ -63,8 +63,8 @@ def service(namespace: str, name: str, target: int | str = 8080, **spec: Any) ->
     return resource("v1", "Service", namespace, name, spec=defaults | spec)
 
 
-def ingress(namespace: str, name: str, controller: str = "nginx") -> Object:
-    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}}
+def ingress(namespace: str, name: str, controller: str = "nginx", port: int = 80) -> Object:
+    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": port}}}}
     spec = {"ingressClassName": controller, "rules": [{"host": f"{name}.example.com", "http": {"paths": [path]}}]}
     return resource("networking.k8s.io/v1", "Ingress", namespace, name, spec=spec)
 
@@ -98,13 +98,13 @@ def install_kube_proxy_pods() -> None:
     kubectl("-n", "kube-system", "rollout", "status", "daemonset/kube-proxy", "--timeout=150s")
 
 
-def install_addons(traefik: bool = False) -> None:
-    """CoreDNS with query logging, the nginx ingress and, on request, Traefik."""
-    spaces = ["ingress-nginx", "loadgen"] + ["traefik"] * traefik
-    apply(*map(namespace, spaces))
+def install_addons() -> None:
+    """CoreDNS with query logging, and the nginx ingress."""
+    apply(namespace("ingress-nginx"), namespace("loadgen"))
+    readers = ["kube-system", "ingress-nginx", "traefik"]
     rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
     rbac = "rbac.authorization.k8s.io"
-    subjects = [{"kind": "ServiceAccount", "name": "default", "namespace": n} for n in ["kube-system", *spaces]]
+    subjects = [{"kind": "ServiceAccount", "name": "default", "namespace": n} for n in readers]
     dns_ports = [{"name": "dns", "port": 53, "protocol": "UDP"}, {"name": "dns-tcp", "port": 53}]
     nginx = {"app.kubernetes.io/name": "ingress-nginx", "app.kubernetes.io/component": "controller"}
     apply(
@@ -126,19 +126,27 @@ def install_addons(traefik: bool = False) -> None:
                    labels=nginx, container={"name": "controller", "ports": [{"containerPort": 80}]}, pod=ON_FIRST_NODE),
         service("ingress-nginx", "ingress-nginx", 80, selector=nginx),
     )  # fmt: skip
-    if traefik:
-        on_node("node-1", f"ctr -n k8s.io images import {HOME}/traefik.tar")
-        labels = {"app.kubernetes.io/name": "traefik"}
-        flags = ["--entrypoints.web.address=:80", "--providers.kubernetesingress.ingressclass=traefik",
-                 "--accesslog.format=json", "--global.checknewversion=false",
-                 "--global.sendanonymoususage=false"]  # fmt: skip
-        apply(
-            resource("networking.k8s.io/v1", "IngressClass", None, "traefik",
-                     spec={"controller": "traefik.io/ingress-controller"}),
-            deployment("traefik", "traefik", image="traefik:3", replicas=1, labels=labels,
-                       container={"args": flags, "ports": [{"containerPort": 80}]}, pod=ON_FIRST_NODE),
-            service("traefik", "traefik", 80, selector=labels),
-        )  # fmt: skip
-        rolled_out("traefik", "traefik")
     rolled_out("kube-system", "coredns")
     rolled_out("ingress-nginx", "ingress-nginx-controller")
+
+
+def install_traefik(log_format: str) -> None:
+    """Traefik, with its access log as `json` or `common`."""
+    if "traefik" not in on_node("node-1", "ctr -n k8s.io images list -q"):
+        on_node("node-1", f"ctr -n k8s.io images import {HOME}/traefik.tar")
+    labels = {"app.kubernetes.io/name": "traefik"}
+    flags = [
+        "--entrypoints.web.address=:80", "--ping", "--providers.kubernetesingress.ingressclass=traefik",
+        "--providers.kubernetesingress.allowemptyservices", f"--accesslog.format={log_format}",
+        "--global.checknewversion=false", "--global.sendanonymoususage=false",
+    ]  # fmt: skip
+    probe = {"httpGet": {"path": "/ping", "port": 8080}, "periodSeconds": 2, "timeoutSeconds": 5}
+    apply(
+        namespace("traefik"),
+        resource("networking.k8s.io/v1", "IngressClass", None, "traefik",
+                 spec={"controller": "traefik.io/ingress-controller"}),
+        deployment("traefik", "traefik", image="traefik:3", replicas=1, labels=labels, pod=ON_FIRST_NODE,
+                   container={"args": flags, "ports": [{"containerPort": 80}], "readinessProbe": probe}),
+        service("traefik", "traefik", 80, selector=labels),
+    )  # fmt: skip
+    rolled_out("traefik", "traefik")

@@ -1,7 +1,7 @@
 """Drops the packets that the cluster's NetworkPolicies forbid, as a CNI would.
 
 The lab's CNI enforces nothing, so a scenario calls `enforce()` after it changes pods or policies.
-It knows matchLabels and numeric ports only: it makes symptoms, and is no reference for policy semantics.
+It knows matchLabels and declared, numeric ports only: it makes symptoms, and is no reference for policy semantics.
 """
 
 from itertools import permutations
@@ -9,11 +9,13 @@ from itertools import permutations
 from tests.lab.cluster import NODES, listed, run
 from tests.lab.objects import Object
 
-PORTS = [("TCP", 80), ("TCP", 8080), ("TCP", 53), ("UDP", 53)]
-
 
 def selects(selector: Object, found: Object) -> bool:
     return selector.get("matchLabels", {}).items() <= found["metadata"].get("labels", {}).items()
+
+
+def declared_ports(pod: Object) -> list[tuple[str, int]]:
+    return [(p["protocol"], p["containerPort"]) for c in pod["spec"]["containers"] for p in c.get("ports", [])]
 
 
 def enforce() -> None:
@@ -41,7 +43,7 @@ def enforce() -> None:
     drops = [
         f"ip saddr {a['status']['podIP']} ip daddr {b['status']['podIP']} {port[0].lower()} dport {port[1]} drop"
         for a, b in permutations(pods, 2)
-        for port in PORTS
+        for port in declared_ports(b)
         if not (allows(a, "Egress", b, port) and allows(b, "Ingress", a, port))
     ]
     chain = "\n".join(["type filter hook forward priority -5", "ct state established,related accept", *drops])

@@ -7,10 +7,10 @@ from tests.lab.cluster import NODES, kubectl, on_node
 
 KINDS = """pods events services endpoints endpointslices deployments replicasets statefulsets daemonsets jobs nodes
 namespaces ingresses networkpolicies poddisruptionbudgets resourcequotas persistentvolumeclaims
-validatingwebhookconfigurations mutatingwebhookconfigurations apiservices"""
+persistentvolumes storageclasses validatingwebhookconfigurations mutatingwebhookconfigurations apiservices"""
 
 
-def snapshot(folder: Path, proxy_mode: str = "iptables") -> None:
+def snapshot(folder: Path, proxy_mode: str = "iptables", with_conntrack: bool = False) -> None:
     def save(name: str, text: str) -> None:
         if text and not text.startswith("unable to retrieve container logs"):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -28,6 +28,8 @@ def snapshot(folder: Path, proxy_mode: str = "iptables") -> None:
             save(f"nodes/{node}/iptables-save.txt", on_node(node, "iptables-save -c"))
         else:
             save(f"nodes/{node}/nft-list-table.txt", on_node(node, "nft list table ip kube-proxy"))
+        if with_conntrack:
+            save(f"nodes/{node}/conntrack.txt", on_node(node, "conntrack -L 2>&1"))
     for pod in json.loads((folder / "pods.json").read_text())["items"]:
         space, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
         for status in pod["status"].get("containerStatuses", []) if pod["spec"].get("nodeName") in reachable else []:

@@ -1,8 +1,10 @@
 """Steps that many scenarios share."""
 
+import os
+import signal
 from time import sleep
 
-from tests.lab.cluster import apply, kubectl
+from tests.lab.cluster import RUN, apply, kubectl, on_node
 from tests.lab.objects import Object, client, deployment, ingress, namespace, resource, rolled_out, service, visitors
 from tests.lab.policy import enforce
 
@@ -36,3 +38,13 @@ def web_with_client(name: str = "cli", **env: object) -> None:
     apply(client("default", name, "http://web/api/items", env=env))
     rolled_out("default", name)
     sleep(15)
+
+
+def hold(node: str, program: str) -> None:
+    """Ends one of a node's programs, and keeps it from being started again."""
+    on_node(node, f"touch /run/hold-{program}; kill $(cat /run/{program}.pid)")
+
+
+def freeze(program: str) -> None:
+    """Suspends one of this cluster's control plane programs."""
+    os.kill(int((RUN / f"{program}.pid").read_text()), signal.SIGSTOP)
