@@ -1,0 +1,129 @@
+"""Lists objects a page at a time, and stores each page redacted."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections import Counter
+from typing import Any, Callable, Dict, List
+
+from .capture import Capture
+from .kubectl import decoded
+from .process import Call, not_run
+from .redact import to_json
+from .resources import CONFIG_MAPS, Resource
+from .roles import is_routing_config
+
+Object = Dict[str, Any]
+Observer = Callable[[Resource, List[Object]], None]
+EXPIRED = r"\(Expired\)|\(Gone\)|too old"
+_RESTARTS = 2
+
+
+class Lister:
+    def __init__(self, capture: Capture, observe: Observer) -> None:
+        self.capture, self.observe = capture, observe
+        self._pages: Counter[str] = Counter()
+        self._entries: dict[tuple[Resource, str | None], list[dict[str, Any]]] = {}
+        self._served: dict[str, list[str]] | None = None
+
+    def discover(self) -> None:
+        """Learns which groups exist. To a restricted user, a missing one would answer "forbidden"."""
+        kubectl = self.capture.kubectl
+        call, answer = kubectl.json(kubectl.raw("/apis"))
+        kubectl.check_login(call)
+        if answer.get("groups"):
+            self._served = {group["name"]: [v["version"] for v in group["versions"]] for group in answer["groups"]}
+
+    def versions(self, resource: Resource) -> list[str]:
+        return self._served.get(resource.group, []) if resource.group and self._served else ["v1"]
+
+    def save(self, resource: Resource, namespace: str | None) -> None:
+        """Stores the list. Read again, it replaces the earlier copy if it is whole."""
+        capture, entries = self.capture, []
+
+        def store(call: Call, page: Object) -> None:
+            name = self._store(resource, page)
+            entries.append(capture.record(call, resource.name, namespace, file=name))
+
+        call = self.walk(resource, namespace, store)
+        earlier = self._entries.get((resource, namespace))
+        if call.error:
+            status = "skipped" if call.said(r"\(NotFound\)|not served") else call.status
+            entries.append(capture.record(call, resource.name, namespace, status=status))
+            if status == "skipped" and len(entries) > 1:
+                entries[-1]["status"] = "truncated"
+        if earlier and call.error:
+            earlier, entries = entries, earlier
+        for entry in earlier or []:
+            capture.bundle.drop(entry["file"])
+            capture.commands.remove(entry)
+        self._entries[resource, namespace] = entries
+
+    def walk(self, resource: Resource, namespace: str | None, take: Callable[[Call, Object], None]) -> Call:
+        """Hands each page to `take`, and returns the last call."""
+        call = not_run(self.capture.kubectl.raw(resource.path("v1", namespace)), "not served by this cluster")
+        for version in self.versions(resource):
+            call = self._walk(resource.path(version, namespace), resource.page_size, take)
+            if not call.said(r"\(NotFound\)"):
+                break
+        return call
+
+    def _walk(self, path: str, size: int, take: Callable[[Call, Object], None]) -> Call:
+        kubectl, token, restarts = self.capture.kubectl, "", 0
+        seen: set[int] = set()
+        while True:
+            call, output = kubectl.read(kubectl.raw(path, **{"limit": size, "continue": token}))
+            if token and call.error and (call.said(EXPIRED) or token == _at_latest(token)) and restarts < _RESTARTS:
+                resumed = _at_latest(token)
+                token, restarts = ("", restarts + 1) if resumed in ("", token) else (resumed, restarts)
+                continue
+            with self.capture.decoding:
+                page = decoded(call, output)
+                if not call.error and "items" not in page:
+                    call.error = "the answer is not a list of objects"
+                if call.error:
+                    return call
+                page["items"] = [item for item in page["items"] or [] if _identity(item) not in seen]
+                seen.update(map(_identity, page["items"]))
+                token = page.get("metadata", {}).get("continue", "")
+                if page["items"] or not (token or seen):
+                    take(call, page)
+                del page
+            if not token:
+                return call
+
+    def _store(self, resource: Resource, page: Object) -> str:
+        redactor, items = self.capture.redactor, page["items"]
+        texts: set[str] = set()
+        for item in items:
+            redactor.note_names(resource.name, item)
+            redactor.redact(item, texts, keep_data=resource is CONFIG_MAPS and is_routing_config(item))
+        self._pages[resource.name] += 1
+        name = f"objects/{resource.name}/{self._pages[resource.name]:04}.json"
+        head = {"kind": page.get("kind"), "apiVersion": page.get("apiVersion")}
+        head["metadata"] = {"resourceVersion": page.get("metadata", {}).get("resourceVersion")}
+        self.observe(resource, items)
+        lines = ",\n".join(map(to_json, items))
+        items.clear()
+        self.capture.bundle.append(name, f'{to_json(head)[:-1]},"items":[\n{lines}\n]}}\n', texts)
+        return name
+
+
+def _identity(item: Object) -> int:
+    metadata = item.get("metadata", {})
+    return hash((metadata.get("namespace"), metadata.get("name")))
+
+
+def _at_latest(token: str) -> str:
+    """The token that goes on from the same object in today's state, or "" if this token is of another make.
+
+    The API server offers this very token with its 410, but kubectl prints only the message. Without it a list that
+    takes longer than a token lives could never finish.
+    """
+    try:
+        fields = json.loads(base64.urlsafe_b64decode(token + "=="))
+        position = {"v": fields["v"], "rv": -1, "start": fields["start"]}
+    except (ValueError, KeyError, TypeError):
+        return ""
+    return base64.urlsafe_b64encode(to_json(position).encode()).decode().rstrip("=")
