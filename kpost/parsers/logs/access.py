@@ -1,0 +1,82 @@
+"""Turns a proxy's access lines into traffic, upstreams and failed requests."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from kpost.parsers.logs.patterns import ip_of, port_of
+from kpost.parsers.logs.proxies.proxy import SIDECAR, Proxy
+from kpost.parsers.logs.rows import Pile, ProxyTier, Rows, fold
+from kpost.parsers.logs.times import Clock
+from kpost.source import Origin
+from kpost.tables import FAILED_REQUESTS, SERVED
+
+_START, _OUTCOME = pl.col("start"), pl.col("outcome")
+_ONE = pl.lit(1, pl.UInt32)
+# nginx names a canary after the Service that it stands in for, and lists each attempt. The last one served.
+_LAST_NAME = pl.col("upstream").str.replace(r"^[a-z0-9-]+-[a-z0-9]+\|([a-z])", "$1").fill_null("")
+_LAST_ADDRESS = ip_of(pl.col("address").str.replace("^.*,", ""))
+
+
+class AccessLog:
+    def __init__(self, proxy: Proxy, origin: Origin, clock: Clock) -> None:
+        self.name = proxy.name
+        self._proxy, self._origin, self._clock = proxy, origin, clock
+        self._id = pl.lit(origin.id, pl.UInt32).alias("origin")
+        self._traffic, self._upstreams = Pile("traffic"), Pile("upstreams")
+        self._failed, self._served = Pile("failed_requests"), Pile("served")
+
+    def read(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+        """Returns the lines that are not requests, and the times of those that are."""
+        lines = self._proxy.requests(batch.lazy()).collect()
+        if self._proxy.zoneless:
+            lines = self._clock.localise(lines, "start", "end")
+        others = batch.clear()
+        if lines["start"].has_nulls():
+            others, lines = batch.filter(lines["start"].is_null()), lines.filter(_START.is_not_null())
+        times = lines["end"]
+        if "inbound" in lines.columns:
+            self._add_inbound(lines.filter("inbound"))
+            lines = lines.filter(~pl.col("inbound"))
+        self._traffic.add(lines.select(self._id, _START.dt.truncate("1s").alias("second"), "upstream", requests=_ONE))
+        upstreams = lines.select(self._id, "upstream", address="target", requests=_ONE, first="start", last="end")
+        if lines["outcome"].null_count() < lines.height:
+            self._add_failures(lines.filter(_OUTCOME.is_not_null()))
+            upstreams = upstreams.filter(lines["outcome"].fill_null("retried") == "retried")
+        self._upstreams.add(upstreams)
+        return others, times
+
+    def _add_failures(self, lines: pl.DataFrame) -> None:
+        attempt = pl.col("attempt")
+        rows = self._proxy.failures(lines.lazy()).with_columns(
+            self._id,
+            _LAST_NAME,
+            count=_ONE,
+            address=ip_of(attempt).replace("0.0.0.1", None),
+            port=port_of(attempt),
+            client=ip_of(pl.col("client")),
+        )
+        self._failed.add(fold("failed_requests", [rows.select(FAILED_REQUESTS.names()).collect()]))
+
+    def _add_inbound(self, lines: pl.DataFrame) -> None:
+        """The caller's sidecar logs the same request, so this side only shows who was served."""
+        errors = (_OUTCOME == "error").fill_null(False).cast(pl.UInt32)
+        rows = lines.with_columns(
+            self._id, client=ip_of(pl.col("client")), requests=_ONE, errors=errors, first="start", last="end"
+        )
+        self._served.add(fold("served", [rows.select(SERVED.names())]))
+
+    def records(self) -> Iterator[object]:
+        origin, tier = self._origin, self._proxy.tier
+        is_gateway = "gateway" in (origin.pod or origin.workload or str(origin.selector or origin.file))
+        yield ProxyTier(origin.id, tier - 1 if tier == SIDECAR and is_gateway else tier)
+        # Names and addresses are tidied only now, when there are few rows left.
+        traffic = self._traffic.folded()
+        names = traffic.select(pl.col("upstream").unique())
+        if not names.equals(names.select(_LAST_NAME)):
+            traffic = fold("traffic", [traffic.with_columns(_LAST_NAME)])
+        yield Rows("traffic", traffic)
+        upstreams = self._upstreams.folded().with_columns(_LAST_NAME, address=_LAST_ADDRESS)
+        yield Rows("upstreams", fold("upstreams", [upstreams.drop_nulls("address")]))
+        yield Rows("failed_requests", self._failed.folded())
+        yield Rows("served", self._served.folded())

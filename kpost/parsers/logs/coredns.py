@@ -1,0 +1,53 @@
+"""CoreDNS's query log."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from kpost.parsers.logs.patterns import BODY, ip_of
+from kpost.parsers.logs.rows import Pile, Rows, fold
+from kpost.source import Origin
+from kpost.tables import DNS_QUERIES
+
+SIGNATURE = r':\d+ - (?:\[[^\]]+\] )?\d+ "[A-Z0-9]+ (?:IN|CH) \S+ (?:udp|tcp) '
+
+
+def _words(text: pl.Expr, separator: str, *names: str) -> pl.Expr:
+    return text.str.split_exact(separator, len(names) - 1).struct.rename_fields(names).struct.unnest()
+
+
+_THIRDS = _words(BODY, '"', "lead", "question", "answer")
+_WORDS = (
+    _words(pl.col("question"), " ", "type", "_class", "name", "protocol"),
+    _words(pl.col("answer"), " ", "_space", "rcode", "flags"),
+)
+_IS_QUERY = (pl.col("protocol").is_in(["udp", "tcp"]) & pl.col("flags").is_not_null()).fill_null(False)
+# With no response written there are no flags, and some versions log the code as NOERROR.
+_RCODE = pl.when((pl.col("flags") == "-") | (pl.col("rcode") == "-")).then(pl.lit("SERVFAIL")).otherwise("rcode")
+_CLIENT = pl.col("lead").str.extract(r"([^ ]+):[0-9]+ - ")
+
+
+class QueryLog:
+    name = "coredns"
+
+    def __init__(self, origin: Origin) -> None:
+        self._id = pl.lit(origin.id, pl.UInt32).alias("origin")
+        self._queries = Pile("dns_queries")
+
+    def read(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+        """Returns the lines that are not queries, and the times of those that are."""
+        lines = batch.lazy().with_columns(_THIRDS).with_columns(_WORDS).with_columns(query=_IS_QUERY).collect()
+        queries = lines.filter("query").with_columns(
+            self._id,
+            client=_CLIENT,
+            name=pl.col("name").str.strip_suffix(".").str.to_lowercase(),
+            rcode=_RCODE,
+            count=pl.lit(1, pl.UInt32),
+            first="stamp",
+            last="stamp",
+        )
+        self._queries.add(fold("dns_queries", [queries.select(DNS_QUERIES.names())]))
+        return batch.filter(~lines["query"]), queries["stamp"]
+
+    def records(self) -> Iterator[object]:
+        yield Rows("dns_queries", self._queries.folded().with_columns(client=ip_of(pl.col("client"))))
