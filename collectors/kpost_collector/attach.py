@@ -80,7 +80,7 @@ def _redacted_blocks(redactor: Redactor, path: Path) -> Iterator[str]:
                 yield json.dumps(document, ensure_ascii=False, indent=1) + "\n"
                 start = ""
         fields = _Fields(redactor)
-        for lines in chain([io.StringIO(start).readlines()], iter(lambda: text.readlines(_BLOCK), [])):
+        for lines in chain([re.findall(r".*\n|.+", start)], iter(lambda: text.readlines(_BLOCK), [])):
             if lines:
                 yield redactor.text("".join(_json_line(redactor, line) or fields.redact(line) for line in lines))
 

@@ -117,6 +117,8 @@ class Collection:
                 watch.started.wait()
             say(f"Watching for {seconds} s. Start the rollout now; Ctrl-C keeps what was gathered.")
             self._list([*LISTED, CONFIG_MAPS])
+            if not capture.stopped:
+                say("Listed the objects; still watching.")
         for future in futures:
             future.result()
         self._follow_until = None

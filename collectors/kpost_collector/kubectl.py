@@ -24,6 +24,8 @@ class Kubectl:
         """Reads the kubeconfig, and does not call the cluster yet."""
         if not shutil.which("kubectl"):
             raise CannotCollect("kubectl is not on the PATH. Install it, or run the collector where you run kubectl.")
+        if kubeconfig and not os.path.exists(kubeconfig):
+            raise CannotCollect(f"the kubeconfig {kubeconfig} does not exist.")
         self.runner, self.timeout = runner, timeout
         self._base = ["kubectl"] + ([f"--kubeconfig={kubeconfig}"] if kubeconfig else [])
         self._failures_in_a_row = 0
@@ -56,7 +58,7 @@ class Kubectl:
     def connect(self) -> tuple[Call, dict[str, Any]]:
         """The first call to the cluster: `kubectl version`."""
         call, version = self.json(self.argv("version", "-o", "json"), min(self.timeout, 20))
-        self.check_login(call)
+        self._check_login(call)
         if call.status == "failed":
             hint = " A login that prompts cannot do so here: run `kubectl version` first." * call.said(NO_ANSWER)
             where = urlsplit(self.server).netloc.rpartition("@")[2]
@@ -66,7 +68,17 @@ class Kubectl:
             )
         return call, version
 
-    def check_login(self, call: Call) -> None:
+    def api_groups(self) -> dict[str, Any]:
+        call, answer = self.json(self.raw("/apis"))
+        if self._prefix and call.said(r"\(NotFound\)"):
+            # A kubectl that keeps the server's path has just been given it twice.
+            call_without, answer = self.json(self.argv("get", "--raw", "/apis"))
+            if answer.get("groups"):
+                call, self._prefix = call_without, ""
+        self._check_login(call)
+        return answer
+
+    def _check_login(self, call: Call) -> None:
         if call.said(LOGIN_FAILED):
             raise CannotCollect(
                 f"the login for context {self.context} has expired or was refused. Log in again, "

@@ -101,7 +101,7 @@ class Logs:
             call = not_run(argv, f"not tried: node {pod.node} does not answer")
         elif follow_until:
             call = kubectl.runner.stream(argv, tail.add, max(follow_until - time.monotonic(), 2))
-            call.error = None if call.code is None and tail.data else call.error
+            call.error = None if call.code is None else call.error
         else:
             call = kubectl.runner.run(argv, tail.add, min(kubectl.timeout, 30))
             self._timeouts[pod.node] += call.said(f"{NO_ANSWER}|dial tcp") and not tail.data

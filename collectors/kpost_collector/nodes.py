@@ -55,6 +55,12 @@ def host_commands(runtime: str, since: str | None) -> dict[str, list[str]]:
     }
 
 
+def _likelihood(reading: Reading) -> tuple[bool, int, bool]:
+    """Orders the iptables backends by how likely each is the one in use."""
+    call, tail = reading
+    return tail.cut, tail.data.count(b"KUBE-"), not call.error
+
+
 class Nodes:
     def __init__(self, capture: Capture, inventory: Inventory) -> None:
         self.capture, self.inventory = capture, inventory
@@ -118,7 +124,7 @@ class Nodes:
                     return saved
             if "tables" in name and all(call.error for call, _ in readings):
                 readings.insert(0, self._run(wrap([name[: -len(".txt")], "-c"]), _MOST_RULE_BYTES))
-            call, tail = max(readings, key=lambda reading: (reading[1].data.count(b"KUBE-"), not reading[0].error))
+            call, tail = max(readings, key=_likelihood)
             is_ipvs |= b"KUBE-CLUSTER-IP" in tail.data
             saved |= self._save_rules(node, name, (call, tail))
         for name, command in IPVS_COMMANDS.items() if is_ipvs else ():

@@ -29,9 +29,7 @@ class Lister:
 
     def discover(self) -> None:
         """Learns which groups exist. To a restricted user, a missing one would answer "forbidden"."""
-        kubectl = self.capture.kubectl
-        call, answer = kubectl.json(kubectl.raw("/apis"))
-        kubectl.check_login(call)
+        answer = self.capture.kubectl.api_groups()
         if answer.get("groups"):
             self._served = {group["name"]: [v["version"] for v in group["versions"]] for group in answer["groups"]}
 
@@ -49,10 +47,10 @@ class Lister:
         call = self.walk(resource, namespace, store)
         earlier = self._entries.get((resource, namespace))
         if call.error:
-            status = "skipped" if call.said(r"\(NotFound\)|not served") else call.status
+            # "skipped" promises that there are none, so an interrupted list counts as failed.
+            is_absent = resource.group and not entries and call.said(r"\(NotFound\)|not served")
+            status = "skipped" if is_absent else "denied" if call.status == "denied" else "failed"
             entries.append(capture.record(call, resource.name, namespace, status=status))
-            if status == "skipped" and len(entries) > 1:
-                entries[-1]["status"] = "truncated"
         if earlier and call.error:
             earlier, entries = entries, earlier
         for entry in earlier or []:

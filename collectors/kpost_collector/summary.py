@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from .process import INTERRUPTED
+
 _NOT_OBJECTS = ("logs", "node", "attached", "version")
 _NAMES_SHOWN = 8
 
@@ -16,7 +18,7 @@ def lacks_objects(manifest: dict[str, Any]) -> bool:
 
 
 def summary(manifest: dict[str, Any]) -> Iterator[str]:
-    commands = manifest["commands"]
+    commands = [entry for entry in manifest["commands"] if entry["error"] != INTERRUPTED or entry["file"]]
     files = {entry["file"] for entry in commands if entry["file"]}
     kinds, nodes = ({file.split("/")[1] for file in files if file.startswith(top)} for top in ("objects/", "nodes/"))
     logs = sum(file.startswith("logs/") for file in files)

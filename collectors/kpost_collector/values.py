@@ -42,6 +42,7 @@ _SHELL_WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\$\(\w+\)|\\\S|[^\s;&|
 _PROGRAM = re.compile(r"[a-z]{1,16}(?:[_./-][a-z]{1,16})?\d{0,2}(?:\.\w{1,3})?|[a-z.]{1,24}[A-Z][a-z]+")
 _SHELL_TERM = re.compile(r"[a-z]{1,12}|[A-Z]{1,7}|SIG[A-Z]+\d?|[^\w\s]{1,3}|\$\w+|\$\{\w+:-\d{1,5}\}|\{\d+\.\.\d+\}")
 _FLAG = re.compile(r"--[A-Za-z][\w.-]*|-[A-Za-z][A-Za-z.-]*|-[A-Za-z]?\d{1,3}")
+_GLUED_PASSWORD = re.compile(r"-p(?!assw|[a-z]+[.-][a-z.-]+$).{5,}")  # mysql -pSECRET
 _SCRIPT_FLAG = re.compile(r"-[a-z]{0,4}c|-e|--command")
 _CREDENTIAL_FLAGS = ("-p", "-a", "-P", "-w", "-u")
 _BEFORE_A_PROGRAM = ("exec", "then", "do", "else", "if", "while", "until", "!", "--", "nohup", "sudo")
@@ -112,11 +113,12 @@ class Values:
         return self.text("".join([*pieces, script[done:]]))
 
     def _word(self, word: str, previous: str, is_program: bool) -> str:
-        if _FLAG.fullmatch(word) and not (word.startswith("-p") and len(word) > 6 and "-" not in word[1:]):
-            return word
         is_name = re.fullmatch(r"-*[A-Za-z_.-]+:?", previous) and (previous[0] == "-" or previous.lower() == "auth")
-        if (is_name and is_secret_name(previous)) or secrets.is_secret_key(previous.rstrip(":")):
+        follows_secret = (is_name and is_secret_name(previous)) or secrets.is_secret_key(previous.rstrip(":"))
+        if follows_secret and "=" not in previous and not re.match(r"--|-\w$|-[\w.-]+=", word):
             return self.hide(word, secret=True)
+        if _FLAG.fullmatch(word) and not _GLUED_PASSWORD.fullmatch(word):
+            return word
         is_script = _SCRIPT_FLAG.fullmatch(previous) or (is_program and re.match(r"[\w./]+\s", word))
         if is_script and _SHELL_WORD.findall(word) != [word]:
             return self.script(word)
@@ -126,7 +128,7 @@ class Values:
             is_choice = name[0] == "-" and not is_secret_name(name) and _SHELL_TERM.fullmatch(value)
             kept = value if is_choice else self.setting(name, value)
             return word if kept == value else f"{name}={kept}"
-        if word.startswith("-p"):
+        if _GLUED_PASSWORD.fullmatch(word):
             return "-p" + self.hide(word[2:].strip("\"'"), secret=True)
         if previous in _CREDENTIAL_FLAGS and not re.fullmatch(r"\d{1,5}|/.*|\$.*|.*://.*", word):
             return self.hide(word, secret=previous != "-u")
@@ -148,13 +150,16 @@ class Values:
             return None
         # Webhook URLs carry their secret as a part of the path.
         path = [
-            part if _is_path_part(part) or _PLAIN.fullmatch(part) else self.hide(part, False)
+            part
+            if _is_path_part(part) or _PLAIN.fullmatch(part) or _ADDRESS.fullmatch(part)
+            else self.hide(part, False)
             for part in url.group(2).split("/")
         ]
         query = url.group(3) or ""
-        if query and not re.fullmatch(r"(?:[?&;][\w.]+=[^\s;&#]*)+;?", query):
+        if query and not re.fullmatch(r"(?:[?&;](?:[\w.]+=[^\s;&#]*|[a-z_]{1,16}))+;?", query):
             query = query[0] + self.hide(query[1:], secret=False)
-        return url.group(1) + "/".join(path) + self._pairs(query)
+        origin = re.sub(r"(?<=://)[^:@]+(?=@)", lambda user: self.hide(user.group(), secret=False), url.group(1))
+        return origin + "/".join(path) + self._pairs(query)
 
     def _pairs(self, text: str) -> str:
         return _PAIR.sub(lambda pair: f"{pair.group(1)}={self.setting(*pair.groups())}", text)
