@@ -99,3 +99,8 @@ class Report(BaseModel):
     objects: dict[str, int] = Field(description="Distinct objects read, by kind.")
     sources: list[SourceFile]
     story: Story = Field(default_factory=Story, exclude=True)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All of them, whatever their rank."""
+        return [*self.root_causes, *self.contributing, *self.effects, *self.unrelated]
