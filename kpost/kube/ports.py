@@ -1,0 +1,30 @@
+"""Sets of ports, as sorted spans that neither touch nor overlap."""
+
+from collections.abc import Iterable
+
+Span = tuple[str, int, int]  # Protocol, first and last.
+Ports = tuple[Span, ...]
+
+LAST_PORT = 65535
+EVERY_PORT: Ports = tuple((protocol, 1, LAST_PORT) for protocol in ("SCTP", "TCP", "UDP"))
+
+
+def union(spans: Iterable[Span]) -> Ports:
+    merged: list[Span] = []
+    for protocol, first, last in sorted(spans):
+        if merged and merged[-1][0] == protocol and first <= merged[-1][2] + 1:
+            merged[-1] = (protocol, merged[-1][1], max(last, merged[-1][2]))
+        else:
+            merged.append((protocol, first, last))
+    return tuple(merged)
+
+
+def intersection(one: Ports, other: Ports) -> Ports:
+    if EVERY_PORT in (one, other):
+        return other if one == EVERY_PORT else one
+    shared = ((p, max(a, c), min(b, d)) for p, a, b in one for q, c, d in other if p == q)
+    return tuple(span for span in shared if span[1] <= span[2])
+
+
+def contains(ports: Ports, protocol: str, port: int) -> bool:
+    return any(own == protocol and first <= port <= last for own, first, last in ports)
