@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
+
+from kpost.scroll import Scroll
 
 
 class Origin(Struct, kw_only=True, eq=False):
@@ -28,6 +31,7 @@ class Origin(Struct, kw_only=True, eq=False):
     skipped: int = 0
     first: datetime | None = None  # The period that a log covers.
     last: datetime | None = None
+    one_document: bool = False  # The whole file is one JSON document, so a pointer is enough to find a place in it.
 
 
 class Line(Struct, frozen=True, gc=False):
@@ -38,12 +42,21 @@ class Line(Struct, frozen=True, gc=False):
     text: str
 
 
+class Passage(Struct, frozen=True, gc=False):
+    """The raw text of one object, or of several items of a list."""
+
+    scroll: Scroll
+    start: int
+    end: int
+    syntax: Literal["json", "yaml"]
+
+
 class Source(Struct, gc=False):
     """Where an object was read. `kpost.citing` turns this and a field's path into evidence."""
 
     origin: Origin
-    pointer: str | None = None  # The object's place in its JSON or YAML document.
-    line: int | None = None  # The line on which `text` begins; needed unless the file is one JSON document.
-    text: str | None = None  # Its raw JSON or YAML, in which a field's line can be looked up.
+    pointer: str | None = None  # The object's place in its JSON document.
+    passage: Passage | None = None
+    index: int | None = None  # Which of the passage's items it is; None if it is the whole passage.
     # For terminal text: the line that gave each field, by path ("status/phase"). The path "" is the object itself.
     fields: Mapping[str, Line] | None = None

@@ -1,1 +1,1 @@
-"""One module per format: recognise it by content, then turn a stream into records."""
+"""One module per format: recognise a stream by its content, then turn it into records."""

@@ -1,11 +1,10 @@
 """Nodes, namespaces, storage, quotas, configuration and extensions of the API."""
 
-from datetime import datetime
 from typing import ClassVar
 
 from msgspec import field
 
-from kpost.kube.objects.meta import Conditions, LabelSelector, Object, Part, Quantity, Reference
+from kpost.kube.objects.meta import Conditions, LabelSelector, Moment, Object, Part, Quantity, Reference
 from kpost.kube.objects.pod_spec import Resources
 
 
@@ -13,7 +12,7 @@ class Taint(Part):
     key: str = ""
     value: str | None = None
     effect: str = ""
-    time_added: datetime | None = None
+    time_added: Moment | None = None
 
 
 class NodeSpec(Part):
@@ -44,7 +43,7 @@ class Node(Object):
 
 
 class LeaseSpec(Part):
-    renew_time: datetime | None = None
+    renew_time: Moment | None = None
     holder_identity: str | None = None
 
 

@@ -2,32 +2,32 @@
 
 from datetime import datetime
 
-from kpost.kube.objects.meta import Object, Part, Reference
+from kpost.kube.objects.meta import Moment, Object, Part, Reference
 
 NOTHING = Reference()
 
 
 class Series(Part):
     count: int = 1
-    last_observed_time: datetime | None = None
+    last_observed_time: Moment | None = None
 
 
 class Event(Object):
     type: str | None = None
     reason: str = ""
-    event_time: datetime | None = None
+    event_time: Moment | None = None
     series: Series | None = None
 
     involved_object: Reference | None = None
     message: str | None = None
-    first_timestamp: datetime | None = None
-    last_timestamp: datetime | None = None
+    first_timestamp: Moment | None = None
+    last_timestamp: Moment | None = None
     count: int | None = None
 
     regarding: Reference | None = None
     note: str | None = None
-    deprecated_first_timestamp: datetime | None = None
-    deprecated_last_timestamp: datetime | None = None
+    deprecated_first_timestamp: Moment | None = None
+    deprecated_last_timestamp: Moment | None = None
     deprecated_count: int | None = None
 
     @property

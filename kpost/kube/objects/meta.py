@@ -1,14 +1,15 @@
 """What all objects share."""
 
 from datetime import datetime
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from kpost.source import Source
 from kpost.terms import Subject
 
 Quantity = str | int | float
+Moment = Annotated[datetime, Meta(tz=True)]
 
 
 class Part(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
@@ -33,7 +34,7 @@ class ManagedNames(Part):
 
 class ManagedFields(Part):
     manager: str = ""
-    time: datetime | None = None
+    time: Moment | None = None
     subresource: str | None = None
     fields_v1: ManagedNames | None = None
 
@@ -47,8 +48,8 @@ class Metadata(Part):
     generation: int | None = None
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
-    creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
+    creation_timestamp: Moment | None = None
+    deletion_timestamp: Moment | None = None
     deletion_grace_period_seconds: int | None = None
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
@@ -60,8 +61,8 @@ class Condition(Part):
     status: str = ""
     reason: str | None = None
     message: str | None = None
-    last_transition_time: datetime | None = None
-    last_heartbeat_time: datetime | None = None
+    last_transition_time: Moment | None = None
+    last_heartbeat_time: Moment | None = None
 
 
 class Conditions(Part):

@@ -1,10 +1,8 @@
 """A pod and its status."""
 
-from datetime import datetime
-
 from msgspec import field
 
-from kpost.kube.objects.meta import Conditions, Object, Part
+from kpost.kube.objects.meta import Conditions, Moment, Object, Part
 from kpost.kube.objects.pod_spec import PodSpec
 
 
@@ -12,8 +10,8 @@ class StateDetails(Part):
     reason: str | None = None
     message: str | None = None
     exit_code: int | None = None
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
+    started_at: Moment | None = None
+    finished_at: Moment | None = None
 
 
 class ContainerState(Part):
@@ -44,7 +42,7 @@ class PodStatus(Conditions):
     message: str | None = None
     pod_ip: str | None = field(default=None, name="podIP")
     pod_ips: tuple[PodIp, ...] = field(default=(), name="podIPs")
-    start_time: datetime | None = None
+    start_time: Moment | None = None
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 

@@ -1,0 +1,41 @@
+"""The latest moment that the data shows to have happened. A deadline is not one."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+
+from kpost.kube.objects import Event, Lease, Object, Pod
+from kpost.source import Origin
+from kpost.tables import NO_CLOCK
+
+_LATEST_YEAR = 2200
+
+
+def latest_moment(objects: Iterable[Object], origins: list[Origin], *others: datetime | None) -> datetime | None:
+    moments = [*others, *(origin.last for origin in origins)]
+    for found in objects:
+        moments.append(max(filter(None, _moments(found)), default=None))
+    # Times that name no year are given NO_CLOCK's, until this function's result settles them.
+    return max((time for time in moments if time and NO_CLOCK.year < time.year < _LATEST_YEAR), default=None)
+
+
+def _moments(found: Object) -> Iterator[datetime | None]:
+    meta = found.metadata
+    yield meta.creation_timestamp
+    for entry in meta.managed_fields:
+        yield entry.time
+    if meta.deletion_timestamp and meta.deletion_timestamp.year > NO_CLOCK.year:
+        grace = meta.deletion_grace_period_seconds
+        if (grace is not None and 0 <= grace < 1e9) or not isinstance(found, Pod):
+            yield meta.deletion_timestamp - timedelta(seconds=min(max(grace or 0, 0), 1e9))
+    for condition in getattr(getattr(found, "status", None), "conditions", ()):
+        yield condition.last_heartbeat_time
+        yield condition.last_transition_time
+    if isinstance(found, Pod):
+        for container in found.status.container_statuses:
+            for state in (container.state.running, container.state.terminated, container.last_state.terminated):
+                if state:
+                    yield state.finished_at or state.started_at
+    elif isinstance(found, Event):
+        yield found.last
+    elif isinstance(found, Lease):
+        yield found.spec.renew_time

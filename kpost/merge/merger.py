@@ -1,0 +1,102 @@
+"""Hands each stream to its parser, and sorts the records that come back."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from kpost.bundle.stream import Stream
+from kpost.bundle.streams import with_short_lines
+from kpost.errors import InputError
+from kpost.kube.dataplane import ConntrackEntry, NodeRules, ResolvConf
+from kpost.merge.clock import latest_moment
+from kpost.merge.coverage import listings, notices
+from kpost.merge.formats import FORMATS
+from kpost.merge.repeats import Repeats
+from kpost.merge.store import Store
+from kpost.parsers.logs import settle_years
+from kpost.parsers.logs.rows import SCHEMAS, ProxyTier, Rows, fold
+from kpost.parsers.objects.capture import Capture, refusals
+from kpost.parsers.objects.lists import Listed, Objects
+from kpost.parsers.objects.watch import Vanished
+from kpost.source import Origin
+from kpost.story import Remark
+from kpost.tables import NO_CLOCK, Change, ConntrackCount, Listing, RuntimeContainer, Tables, Unit
+
+
+class Merger:
+    def __init__(self) -> None:
+        self.tables = Tables()
+        self._store = Store()
+        self._repeats = Repeats()
+        self._records: defaultdict[type, list[Any]] = defaultdict(list)
+
+    def read(self, stream: Stream) -> None:
+        origins, held = [stream.origin], []
+        for record in self._parsed(self._repeats.watching(stream)):
+            if isinstance(record, Objects):
+                self._store.add(record)
+            elif isinstance(record, Origin):  # One of several pods that share a log.
+                record.id = len(self.tables.origins)
+                self.tables.origins.append(record)
+                origins.append(record)
+            else:
+                held.append(record)
+        if not self._repeats.is_repeat(origins):
+            for record in held:
+                self._records[type(record)].append(record)
+
+    def _parsed(self, stream: Stream) -> Iterator[object]:
+        try:
+            yield from refusals(stream)
+            if found := next((format for format in FORMATS if format.recognise(stream)), None):
+                stream.origin.format = found.name
+                yield from found.parse(with_short_lines(stream) if found.needs_lines else stream)
+            else:
+                stream.origin.skipped = sum(chunk.count(b"\n") for chunk in with_short_lines(stream).chunks)
+        except InputError:
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:  # One file must not cost the report.
+            problem = f"kpost failed on it ({type(error).__name__}: {str(error).partition(chr(10))[0][:200]})"
+            yield Remark("broken-file", values={"file": stream.origin.file, "error": problem})
+
+    def finish(self, at: datetime | None) -> Tables:
+        records = self._records
+        captures: list[Capture] = records[Capture]
+        for vanished in records[Vanished]:
+            self._store.remove(vanished.last_seen)
+        self._store.forget_the_gone(captures)
+        tables = replace(
+            self.tables,
+            context=next((capture.context for capture in captures if capture.context), None),
+            changes=_in_order(records[Change]),
+            proxy_tiers={proxy.origin: proxy.tier for proxy in records[ProxyTier]},
+            units=records[Unit],
+            runtime_containers=records[RuntimeContainer],
+            node_rules=records[NodeRules],
+            conntrack=records[ConntrackEntry],
+            conntrack_counts=records[ConntrackCount],
+            resolv_confs=records[ResolvConf],
+        )
+        rows = self._repeats.without_overlaps(tables.origins, records.pop(Rows, []))
+        for table in SCHEMAS:
+            setattr(tables, table, fold(table, [batch.frame for batch in rows if batch.table == table]))
+
+        now = at or max((capture.end for capture in captures if capture.end), default=None)
+        now = now or latest_moment(self._store.live(), tables.origins)
+        tables.now, tables.has_clock = now or NO_CLOCK, now is not None
+        settle_years(tables)
+
+        tables.listings = listings(records[Listing], records[Listed], captures, self._store.members)
+        tables.objects, tables.manifests, tables.former_pods = self._store.finish()
+        tables.notices = notices([*tables.notices, *records[Remark]], tables.origins, captures)
+        return tables
+
+
+def _in_order(changes: list[Change]) -> list[Change]:
+    """Two copies of an audit log may overlap."""
+    distinct = {(change.at, change.line.text): change for change in reversed(changes)}
+    return sorted((c for c in changes if distinct[c.at, c.line.text].line.origin is c.line.origin), key=lambda c: c.at)

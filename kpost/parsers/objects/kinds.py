@@ -1,0 +1,66 @@
+"""Which kind an object is, also where it does not say."""
+
+from typing import Any
+
+from kpost.kube.objects import CLASSES, Object
+
+# Kinds of the same name in other groups, such as Knative's Service, mean something else.
+_BUILT_IN = {
+    "", "admissionregistration.k8s.io", "apiregistration.k8s.io", "apps", "batch", "coordination.k8s.io",
+    "discovery.k8s.io", "events.k8s.io", "extensions", "gateway.networking.k8s.io", "networking.k8s.io", "policy",
+    "storage.k8s.io",
+}  # fmt: skip
+_WITHOUT_CLASS = [
+    "AdminNetworkPolicy", "BaselineAdminNetworkPolicy", "CiliumClusterwideNetworkPolicy", "CiliumNetworkPolicy",
+    "ClusterNetworkPolicy", "ControllerRevision", "GRPCRoute", "Gateway", "GlobalNetworkPolicy",
+    "HorizontalPodAutoscaler", "IngressClass", "LimitRange", "ReferenceGrant", "ServiceAccount", "VolumeAttachment",
+]  # fmt: skip
+
+# The first field that an object has, from the top, gives its kind away.
+_TELLTALES = {
+    "involvedObject": "Event", "regarding": "Event", "addressType": "EndpointSlice", "subsets": "Endpoints",
+    "provisioner": "StorageClass", "spec/containers": "Pod", "spec/jobTemplate": "CronJob", "spec/backoffLimit": "Job",
+    "spec/strategy": "Deployment", "spec/podManagementPolicy": "StatefulSet", "spec/updateStrategy": "DaemonSet",
+    "spec/podSelector": "NetworkPolicy", "spec/clusterIP": "Service", "spec/externalName": "Service",
+    "spec/persistentVolumeReclaimPolicy": "PersistentVolume", "spec/accessModes": "PersistentVolumeClaim",
+    "spec/rules": "Ingress", "spec/finalizers": "Namespace", "spec/hard": "ResourceQuota", "spec/renewTime": "Lease",
+    "status/nodeInfo": "Node", "status/disruptionsAllowed": "PodDisruptionBudget",
+    "spec/selector/matchLabels": "ReplicaSet",
+}  # fmt: skip
+
+
+def _plural(kind: str) -> str:
+    name = kind.lower()
+    if name.endswith("cy"):
+        return name[:-1] + "ies"
+    return name + "es" if name.endswith("ss") else name.removesuffix("s") + "s"
+
+
+_BY_RESOURCE = {_plural(kind): kind for kind in [*CLASSES, *_WITHOUT_CLASS]}
+
+
+def qualified(kind: str, api_version: str) -> str:
+    """The kind as `Tables.objects` knows it."""
+    group = api_version.rpartition("/")[0]
+    return f"{kind}.{group}" if kind in CLASSES and group not in _BUILT_IN else kind
+
+
+def class_of(kind: str) -> type[Object]:
+    return CLASSES.get(kind, Object)
+
+
+def kind_of_resource(resource: str) -> str | None:
+    """For `pods`, or `deployments.apps`."""
+    plural, _, group = resource.partition(".")
+    kind = _BY_RESOURCE.get(plural)
+    return qualified(kind, f"{group}/") if kind else None
+
+
+def kind_by_shape(value: dict[str, Any]) -> str:
+    for path, kind in _TELLTALES.items():
+        found: Any = value
+        for key in path.split("/"):
+            found = found.get(key) if isinstance(found, dict) else None
+        if found is not None:
+            return kind
+    return ""

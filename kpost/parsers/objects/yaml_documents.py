@@ -1,0 +1,170 @@
+"""Objects as YAML: manifests, and `kubectl get -o yaml` with or without `---` between outputs.
+
+The text is split by its indentation before it is parsed, so a long list streams and a typo costs one object.
+"""
+
+import re
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import yaml
+
+from kpost.bundle import limits
+from kpost.bundle.commands import is_filtered
+from kpost.bundle.stream import Stream
+from kpost.parsers.format import Format
+from kpost.parsers.objects.lists import Listed, observed
+from kpost.parsers.objects.yaml_values import Loader
+from kpost.scroll import Scroll
+from kpost.source import Passage, Source
+from kpost.story import Remark
+
+_KEY = re.compile(rb"""["']?([a-z][\w./-]*)["']?\s*:(?:\s|$)""")
+_ITEMS = re.compile(rb"items:\s*(?:#.*)?$")
+_DASH = re.compile(rb"-(?:\s|$)")
+_SEPARATOR = re.compile(rb"(?:---|\.\.\.)(?:\s|$)")
+_FIRST_KEY = re.compile(r"""^[ -]{0,8}["']?(?:apiVersion|kind|metadata|items)["']?:(?:\s|$)""", re.M)
+_TELLING = re.compile(
+    r"""^[ -]{0,12}["']?(?:kind["']?: +["']?[A-Z]\w+["']?|metadata["']?:|items:.*)\s*(?:#.*)?$""", re.M
+)
+_LINES_ABOVE = 20
+
+
+def _recognise(stream: Stream) -> bool:
+    first = _FIRST_KEY.search(stream.head)
+    if not first or stream.origin.container or "logs" in stream.command:
+        return False
+    above = stream.head[: first.start()]
+    if re.search(r"^Name:", above, re.M):  # `describe` prints what a ConfigMap holds.
+        return False
+    is_near = len(re.findall(r"^[^\s#a-z-]", above, re.M)) <= _LINES_ABOVE
+    return is_near and bool(_TELLING.search(stream.head) or re.search(r"^apiVersion: v1\s+data:", stream.head, re.M))
+
+
+@dataclass
+class _Part:
+    role: Literal["fields", "item", "end"]
+    start: int = 0
+    text: bytes = b""
+
+
+class _Splitter:
+    """Cuts lines into a document's own fields and the items of its list."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._origin = stream.origin
+        self._lines: list[bytes] = []
+        self._start = self._offset = 0
+        self._keys: set[bytes] = set()
+        self._margin: int | None = None  # Of the document's keys.
+        self._item_margin: int | None = None
+        self._in_items = False
+
+    def parts(self, lines: Iterator[bytes]) -> Iterator[_Part]:
+        longest = limits.OBJECT.most
+        for line in lines:
+            text = line.lstrip(b" ")
+            margin = len(line) - len(text)
+            outermost = self._item_margin if self._in_items else self._margin
+            is_plain = outermost is not None and margin > outermost
+            if is_plain or not text.strip() or text.startswith(b"#"):
+                is_kept = bool(self._lines)
+            else:
+                is_kept = yield from self._turn(text, margin)
+            if is_kept:
+                self._start = self._start if self._lines else self._offset
+                self._lines.append(line)
+                if self._offset - self._start > longest:
+                    raise limits.OBJECT.exceeded(self._origin.file)
+            self._offset += len(line)
+        yield from self._end()
+
+    def _turn(self, text: bytes, margin: int) -> Generator[_Part, None, bool]:
+        """Ends the parts that this line ends, and says whether it belongs to the next."""
+        if _DASH.match(text):
+            if self._margin is None:  # A bare list.
+                self._margin, self._in_items = margin, True
+            if self._in_items:
+                yield from self._flush()
+                self._item_margin = margin
+            return True
+        if not (key := _KEY.match(text)):
+            if _SEPARATOR.match(text):
+                yield from self._end()
+            elif self._lines and text.startswith((b"]", b"}", b"{{")):
+                return True
+            else:
+                self._origin.skipped += 1  # A warning, or prose. One between an object's lines is cut out of it.
+                if self._lines:
+                    self._lines.append(b"#" * (margin + len(text) - 1) + b"\n")
+            return False
+        if key[1] in self._keys or (self._margin is not None and margin < self._margin):
+            yield from self._end()
+        if self._in_items or _ITEMS.match(text):
+            yield from self._flush()
+        self._keys.add(key[1])
+        self._margin, self._in_items, self._item_margin = margin, bool(_ITEMS.match(text)), None
+        return not self._in_items
+
+    def _flush(self) -> Iterator[_Part]:
+        if self._lines:
+            yield _Part("item" if self._in_items else "fields", self._start, b"".join(self._lines))
+            self._lines = []
+
+    def _end(self) -> Iterator[_Part]:
+        yield from self._flush()
+        yield _Part("end")
+        self._keys, self._margin, self._item_margin, self._in_items = set(), None, None, False
+
+
+def _parse(stream: Stream) -> Iterator[object]:
+    origin, scroll = stream.origin, Scroll(stream.first_line)
+    loader = Loader(origin.file)
+    fields: dict[str, object] = {}
+    listed = source = None
+    for part in _Splitter(stream).parts(_lines(stream, scroll)):
+        if part.role == "end":
+            if listed or str(fields.get("kind")).endswith("List"):
+                listed = listed or Listed(origin, is_filtered(stream.command))
+                listed.describe(fields)
+                yield from listed.end()
+            elif source:
+                yield from observed(fields, source)
+            fields, listed, source = {}, None, None
+            continue
+        passage = Passage(scroll, part.start, part.start + len(part.text), "yaml")
+        if part.role == "item" and not listed:
+            listed = Listed(origin, is_filtered(stream.command))
+            listed.describe(fields)
+        try:
+            value = loader.load(part.text)
+        except yaml.YAMLError as error:
+            origin.skipped += 1
+            if listed:
+                listed.is_filtered = True
+            yield _broken(origin.file, scroll.line_at(part.start), error)
+            continue
+        if part.role == "item" and listed and isinstance(value, list):
+            yield from listed.item(value[0], Source(origin, None, passage, 0))
+        elif isinstance(value, dict):
+            fields, source = fields | value, source or Source(origin, None, passage)
+
+
+def _lines(stream: Stream, scroll: Scroll) -> Iterator[bytes]:
+    rest = b""
+    for chunk in stream.chunks:
+        scroll.append(chunk)
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from (line + b"\n" for line in whole)
+    yield rest
+
+
+def _broken(file: str, line: int, error: yaml.YAMLError) -> Remark:
+    problem = str(error).splitlines()[0]
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        line, problem = line + error.problem_mark.line, str(error.problem)
+    return Remark("broken-file", values={"file": file, "error": f"invalid YAML at line {line}: {problem}"})
+
+
+FORMAT = Format("yaml", _recognise, _parse)
