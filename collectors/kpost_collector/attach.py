@@ -13,13 +13,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Iterator, TextIO
 
-from .capture import Capture
+from .capture import Capture, batches
 from .kubectl import CannotCollect
 from .process import INTERRUPTED, not_run
 from .redact import Redactor, to_json
 from .secrets import MASK
 
-_BLOCK, _LARGEST_DOCUMENT = 1 << 20, 16 << 20
+_LARGEST_DOCUMENT = 8 << 20
 _UNREADABLE = (OSError, EOFError, zlib.error)
 _FIELD = re.compile(r"""(\s*(?:- )?)["']?([\w./-]+)["']?:(?:\s+(.*?),?)?\s*""")
 _MASKED_BLOCKS = ("data", "stringData", "binaryData", "annotations", "args", "command")
@@ -80,9 +80,8 @@ def _redacted_blocks(redactor: Redactor, path: Path) -> Iterator[str]:
                 yield json.dumps(document, ensure_ascii=False, indent=1) + "\n"
                 start = ""
         fields = _Fields(redactor)
-        for lines in chain([re.findall(r".*\n|.+", start)], iter(lambda: text.readlines(_BLOCK), [])):
-            if lines:
-                yield redactor.text("".join(_json_line(redactor, line) or fields.redact(line) for line in lines))
+        lines = chain(re.findall(r".*\n|.+", start), text)
+        yield from map(redactor.text, batches(_json_line(redactor, line) or fields.redact(line) for line in lines))
 
 
 def _json_line(redactor: Redactor, line: str) -> str | None:

@@ -8,14 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Iterable, Iterator
 
 from .bundle import Bundle
 from .kubectl import Kubectl
 from .process import Call
 from .redact import Redactor
 
-_BLOCK = 1 << 20
+_BLOCK, _LONGEST_KEY = 1 << 18, 12_000
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,9 @@ class Capture:
             print(f"\r\033[K{len(self.commands)} calls made; reading {resource}", end="", file=sys.stderr, flush=True)
         return entry
 
-    def save_text(self, name: str, data: bytes | bytearray) -> None:
-        start = 0
-        while start < len(data):
-            end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
-            text = self.redactor.text(data[start:end].decode(errors="replace"))
-            self.bundle.append(name, text if text.endswith("\n") else text + "\n")
-            start = end
+    def save_text(self, name: str, blocks: Iterable[bytes]) -> None:
+        for text in batches(block.decode(errors="replace") for block in blocks):
+            self.bundle.append(name, self.redactor.text(text if text.endswith("\n") else text + "\n"))
 
     def submit(self, pool: ThreadPoolExecutor, work: Callable[..., object], *arguments: object) -> Future[object]:
         """If the work raises, on a full disk for one, everything else stops too."""
@@ -73,6 +69,22 @@ class Capture:
         with ThreadPoolExecutor(at_once) as pool:
             for future in [self.submit(pool, work, *job) for job in jobs]:
                 future.result()
+
+
+def batches(lines: Iterable[str]) -> Iterator[str]:
+    """Joins lines into pieces to redact, never parting a private key from the line that marks its beginning."""
+    batch: list[str] = []
+    size, key_size = 0, 0
+    for text in lines:
+        batch.append(text)
+        size += len(text)
+        if "-----BEGIN" in text:
+            key_size = min(size + _LONGEST_KEY, 8 * _BLOCK)
+        if size >= max(_BLOCK, key_size):
+            yield "".join(batch)
+            batch, size, key_size = [], 0, 0
+    if batch:
+        yield "".join(batch)
 
 
 def say(message: str) -> None:

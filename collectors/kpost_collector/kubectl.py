@@ -30,8 +30,7 @@ class Kubectl:
         self._base = ["kubectl"] + ([f"--kubeconfig={kubeconfig}"] if kubeconfig else [])
         self._failures_in_a_row = 0
         self.context, self.namespace, self.server = self._read_config(context)
-        # `get --raw` drops the path of the server's URL, which Rancher and other proxies route by.
-        self._prefix = urlsplit(self.server).path.rstrip("/")
+        self._prefix = ""
 
     def _read_config(self, context: str | None) -> tuple[str, str, str]:
         chosen = [f"--context={context}"] if context else []
@@ -69,12 +68,19 @@ class Kubectl:
         return call, version
 
     def api_groups(self) -> dict[str, Any]:
+        """Also learns whether `get --raw` drops the path of the server's URL, as kubectl did through 1.33.
+
+        Rancher and other proxies route by that path. It is tried with the path first: without, the proxy may
+        answer for another cluster, whereas a path given twice is only refused.
+        """
+        self._prefix = urlsplit(self.server).path.rstrip("/")
         call, answer = self.json(self.raw("/apis"))
-        if self._prefix and call.said(r"\(NotFound\)"):
-            # A kubectl that keeps the server's path has just been given it twice.
-            call_without, answer = self.json(self.argv("get", "--raw", "/apis"))
-            if answer.get("groups"):
-                call, self._prefix = call_without, ""
+        if self._prefix and not answer.get("groups"):
+            if call.code != 0 and not call.said(r"\(NotFound\)|\(Forbidden\)"):
+                self._check_login(call)
+                raise CannotCollect(f"the proxy in front of context {self.context} failed: {call.error}")
+            self._prefix = ""
+            call, answer = self.json(self.raw("/apis"))
         self._check_login(call)
         return answer
 

@@ -104,29 +104,30 @@ class Logs:
             call.error = None if call.code is None else call.error
         else:
             call = kubectl.runner.run(argv, tail.add, min(kubectl.timeout, 30))
-            self._timeouts[pod.node] += call.said(f"{NO_ANSWER}|dial tcp") and not tail.data
+            self._timeouts[pod.node] += call.said(f"{NO_ANSWER}|dial tcp") and not tail.size
         with self._lock:
             self._following -= follow_until is not None
         if call:
-            if tail.data.count(b"\n") > lines:
+            if tail.count(b"\n") > lines:
                 tail.drop_through(0)
             self._save(call, tail, pod, f"{container}.previous" if previous else container)
 
     def _save(self, call: Call, tail: Tail, pod: Pod, stem: str) -> None:
-        data = tail.data
-        if data.startswith((b"unable to retrieve container logs", b"failed to try resolving symlinks")):
-            call.error, data = data[:300].decode(errors="replace").strip(), bytearray()
+        first = tail.blocks[0] if tail.size else b""
+        if first.startswith((b"unable to retrieve container logs", b"failed to try resolving symlinks")):
+            call.error = first[:300].decode(errors="replace").strip()
+            tail.clear()
         if call.status == "denied":
             self._denied.add(pod.namespace)
         more: dict[str, Any] = {"pod": pod.name}
-        if data:
+        if tail.size:
             parts = (quote(part, safe="").replace("..", "_") for part in (pod.namespace, pod.name, stem))
             more["file"] = f"logs/{'/'.join(parts)}.log"
-            self._bytes += len(data)
-            self.capture.save_text(more["file"], data)
+            self._bytes += tail.size
+            self.capture.save_text(more["file"], tail.blocks)
             # The kubelet serves only its newest file, so nothing is known of the time before the first line.
-            last = _stamp(data, data.rfind(b"\n", 0, -1) + 1)
-            more["covers"] = {"from": _stamp(data, 0), "to": last if call.error else call.end}
+            last = _stamp(tail.blocks[-1].splitlines()[-1])
+            more["covers"] = {"from": _stamp(first), "to": last if call.error else call.end}
             if tail.cut or call.error:
                 more.update(status="truncated", error=call.error or "older lines were cut at the cap")
         elif call.said("not tried"):
@@ -134,6 +135,6 @@ class Logs:
         self.capture.record(call, "logs", pod.namespace, **more)
 
 
-def _stamp(data: bytearray, position: int) -> str | None:
-    found = _STAMP.match(data, position)
+def _stamp(line: bytes) -> str | None:
+    found = _STAMP.match(line)
     return found.group().decode() if found else None

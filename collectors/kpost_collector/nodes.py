@@ -15,7 +15,7 @@ from .process import NO_ANSWER, Call, not_run
 from .tail import Tail
 
 MOST_NODES = 20
-_MOST_RULE_BYTES, _MOST_TEXT_BYTES = 32 << 20, 8 << 20
+_MOST_RULE_BYTES, _MOST_TEXT_BYTES = 24 << 20, 8 << 20
 _NODE_NAME = re.compile(r"[a-zA-Z0-9][\w.:-]*")
 _NOT_THERE = r"not found|No such file|no such file|does not exist|not supported|cannot stat|Can't initialize ipvs"
 _RUNTIME_UNITS = {"cri-o": "crio", "docker": "docker"}
@@ -58,7 +58,7 @@ def host_commands(runtime: str, since: str | None) -> dict[str, list[str]]:
 def _likelihood(reading: Reading) -> tuple[bool, int, bool]:
     """Orders the iptables backends by how likely each is the one in use."""
     call, tail = reading
-    return tail.cut, tail.data.count(b"KUBE-"), not call.error
+    return tail.cut, tail.count(b"KUBE-"), not call.error
 
 
 class Nodes:
@@ -82,7 +82,7 @@ class Nodes:
             known = self.inventory.nodes.get(node)
             for name, command in host_commands(known.runtime if known else "", self.capture.options.since).items():
                 call, tail = self._run(ssh(command), _MOST_TEXT_BYTES)
-                if command[0] == "systemctl" and call.code and tail.data:
+                if command[0] == "systemctl" and call.code and tail.size:
                     call.error = None  # its exit status tells of the units, and a dead one is what we came for
                 self._save(node, name, (call, tail))
 
@@ -106,7 +106,7 @@ class Nodes:
         if call.error:
             self.capture.record(call, "node", node=node)
             return None
-        words = bytes(tail.data).split()
+        words = b"".join(tail.blocks).split()
         sudo = "sudo -n " if b"sudo" in words and b"0" not in words else ""
         return lambda command: [*SSH, host, f"PATH=$PATH:/usr/sbin:/sbin {sudo}{shlex.join(command)}"]
 
@@ -125,7 +125,7 @@ class Nodes:
             if "tables" in name and all(call.error for call, _ in readings):
                 readings.insert(0, self._run(wrap([name[: -len(".txt")], "-c"]), _MOST_RULE_BYTES))
             call, tail = max(readings, key=_likelihood)
-            is_ipvs |= b"KUBE-CLUSTER-IP" in tail.data
+            is_ipvs |= tail.count(b"KUBE-CLUSTER-IP") > 0
             saved |= self._save_rules(node, name, (call, tail))
         for name, command in IPVS_COMMANDS.items() if is_ipvs else ():
             self._save_rules(node, name, self._run(wrap(command), _MOST_RULE_BYTES))
@@ -136,9 +136,9 @@ class Nodes:
         # Half of the rules would read as rules that are missing.
         if tail.cut or call.error:
             call.error = call.error or f"left out: larger than {_MOST_RULE_BYTES >> 20} MiB"
-            tail.data.clear()
+            tail.clear()
         self._save(node, name, reading)
-        return bool(tail.data)
+        return bool(tail.size)
 
     def _run(self, argv: list[str], most_bytes: int) -> Reading:
         tail, kubectl = Tail(most_bytes), self.capture.kubectl
@@ -146,10 +146,10 @@ class Nodes:
 
     def _save(self, node: str, name: str, reading: Reading) -> None:
         call, tail = reading
-        file = f"nodes/{node}/{name}" if tail.data else None
+        file = f"nodes/{node}/{name}" if tail.size else None
         status = call.status
         if file:
-            self.capture.save_text(file, tail.data)
+            self.capture.save_text(file, tail.blocks)
         if tail.cut or (file and call.error):
             status = "truncated"
         elif call.said(_NOT_THERE):

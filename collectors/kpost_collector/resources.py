@@ -9,7 +9,7 @@ class Resource(NamedTuple):
     plural: str
     group: str
     namespaced: bool
-    page_size: int = 500
+    page_size: int = 250
 
     @property
     def name(self) -> str:
@@ -27,10 +27,10 @@ def _group(group: str, namespaced: str, cluster_wide: str = "") -> list[Resource
 
 _CALICO = "crd.projectcalico.org"
 SERVICES = Resource("services", "", True)
-NODES = Resource("nodes", "", False, 250)
+NODES = Resource("nodes", "", False)
 PODS = Resource("pods", "", True)
 EVENTS = Resource("events", "", True)
-SLICES = Resource("endpointslices", "discovery.k8s.io", True, 250)
+SLICES = Resource("endpointslices", "discovery.k8s.io", True)
 LEASES = Resource("leases", "coordination.k8s.io", True)
 # One ConfigMap may hold a megabyte.
 CONFIG_MAPS = Resource("configmaps", "", True, 20)

@@ -38,7 +38,7 @@ _REST_OF_HEADER = re.compile(r"""[^"'\\\r\n]*""")
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.{0,12000}?-----END|.{0,12000})", re.S)
 _KEY_LINE = re.compile(r"\\.|([A-Za-z0-9+/]{20,}=*|[A-Za-z0-9+/]+=+(?!\S\w)|[A-Za-z0-9+/]{4}(?=(?:\s|\\n)+-----END))")
 
-# Each form has hints, one of which is in any text that it matches: most of a log is passed over at memchr's speed.
+# Each form has hints, one of which is in any text that it matches: most lines of a log meet no regular expression.
 _FORMS = [
     (hints.split(), re.compile(pattern))
     for hints, pattern in [
@@ -65,7 +65,7 @@ _FORMS = [
         ("hooks.slack.com", r"hooks\.slack\.com/services/([\w/]+)"),
     ]
 ]  # fmt: skip
-_PAIR_HINTS = ("pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "session", "key")
+_PAIR_HINTS = ["pass", "pwd", "secret", "token", "credential", "authorization", "cookie", "session", "key"]
 
 
 def mask(text: str) -> str:
@@ -94,21 +94,32 @@ def is_secret_key(key: str) -> bool:
 
 
 def _candidates(text: str) -> Iterator[Span]:
-    lowered = text.lower()
+    lowered = text.encode("ascii", "replace").lower().decode()  # as long as the text, which `lower` alone is not
     for hints, form in _FORMS:
-        if any(hint in lowered for hint in hints):
-            yield from (found.span(1) for found in form.finditer(text))
+        for line in _lines_with(hints, lowered):
+            yield from (found.span(1) for found in form.finditer(text, *line))
     if "private key" in lowered:
         for block in _KEY_BLOCK.finditer(text):
-            yield from (line.span(1) for line in _KEY_LINE.finditer(text, *block.span(1)) if line.group(1))
-    if any(hint in lowered for hint in _PAIR_HINTS):
-        pair = _PAIR.search(text)
+            yield from (row.span(1) for row in _KEY_LINE.finditer(text, *block.span(1)) if row.group(1))
+    for start, end in _lines_with(_PAIR_HINTS, lowered):
+        pair = _PAIR.search(text, start, end)
         while pair:
             span = _value_of(pair)
             if span:
                 yield span
-            # What was not a value may hold a pair of its own: `bad token: password=x`.
-            pair = _PAIR.search(text, span[1] if span else pair.end("sign"))
+            # What was not a value may hold a pair of its own: `bad token: rejected password=x`.
+            pair = _PAIR.search(text, span[1] if span else pair.end("sign"), end)
+
+
+def _lines_with(hints: list[str], lowered: str) -> set[Span]:
+    lines = set()
+    for hint in hints:
+        position = lowered.find(hint)
+        while position >= 0:
+            end = lowered.find("\n", position) + 1 or len(lowered)
+            lines.add((lowered.rfind("\n", 0, position) + 1, end))
+            position = lowered.find(hint, end)
+    return lines
 
 
 def _value_of(pair: re.Match[str]) -> Span | None:

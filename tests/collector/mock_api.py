@@ -67,7 +67,7 @@ class MockApi(ThreadingHTTPServer):
         return json.dumps(config)
 
     def answer(self, path, query):
-        if not path.startswith(self.prefix):
+        if not path.startswith((f"{self.prefix}/api", f"{self.prefix}/version")):
             raise Refusal(404, "NotFound", "no such cluster behind this proxy")
         path = path.removeprefix(self.prefix)
         self.requests.append((path, query))

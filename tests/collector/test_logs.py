@@ -1,7 +1,12 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kpost_collector import logs
+from kpost_collector.capture import batches
 from kpost_collector.inventory import Inventory
+from kpost_collector.secrets import mask
+from kpost_collector.tail import Tail
 from tests.collector.mock_api import Refusal, node, pod, service
 
 
@@ -35,6 +40,23 @@ def test_a_cap_keeps_the_newest_lines_and_is_recorded(api, collect, monkeypatch,
     assert [line.split()[1] for line in bundle.files["logs/shop/web-1/app.log"].splitlines()] == list(kept)
     [entry] = bundle.commands(resource="logs")
     assert (entry["status"], entry["covers"]["from"]) == (status, "2026-07-21T07:00:00.000000000Z")
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.integers(0, 2999), max_size=30), st.integers(100, 9000))
+def test_the_newest_whole_lines_are_kept_however_they_arrive(lengths, step):
+    lines, tail = [b"x" * length + b"\n" for length in lengths], Tail(10_000)
+    stream = b"".join(lines)
+    for start in range(0, len(stream), step):
+        tail.add(stream[start : start + step])
+    while sum(map(len, lines)) > 10_000:
+        lines.pop(0)
+    assert (b"".join(tail.blocks), tail.cut) == (b"".join(lines), len(stream) > 10_000)
+
+
+def test_a_private_key_is_masked_across_the_end_of_a_batch():
+    lines = ["x" * ((1 << 18) - 10) + "\n", "-----BEGIN PRIVATE KEY-----\n", "MIIE" * 16 + "\n"]
+    assert "MIIE" not in "".join(map(mask, batches(lines)))
 
 
 def test_logs_past_the_overall_cap_are_counted(api, collect, monkeypatch):

@@ -29,27 +29,16 @@ def test_a_bundle_has_the_documented_shape(api, collect):
     assert not [path for path, _ in api.requests if "secrets" in path or "gateway" in path]
 
 
-def test_pages_are_read_behind_a_proxys_path(api, collect, tmp_path):
+@pytest.mark.parametrize("added", ["", "/k8s/clusters/c-1"])
+def test_pages_are_read_behind_a_proxys_path_whether_kubectl_keeps_it_or_not(api, collect, tmp_path, added):
     api.prefix, api.objects["pods"] = "/k8s/clusters/c-1", MANY
     (tmp_path / "kubeconfig").write_text(api.kubeconfig())
+    raw = f'"$1" --server=http://127.0.0.1:{api.server_port} get --raw "{added}$4"'
+    script = f'#!/bin/sh\n[ "$3" = --raw ] && set -- {raw}\nexec {shutil.which("kubectl")} "$@"\n'
+    (tmp_path / "bin/kubectl").write_text(script)
+    (tmp_path / "bin/kubectl").chmod(0o755)
     result = collect("-A")
-    assert (result.code, len(result.bundle.under("objects/pods")), len(result.bundle.items("pods"))) == (0, 3, 1200)
-
-
-def test_a_kubectl_that_keeps_the_proxys_path_is_not_given_it_twice(api, collect, tmp_path):
-    api.prefix = "/k8s/clusters/c-1"
-    (tmp_path / "kubeconfig").write_text(api.kubeconfig())
-    wrapper = tmp_path / "bin/kubectl"
-    real = shutil.which("kubectl")
-    wrapper.write_text(f'#!/bin/sh\n[ "$3" = --raw ] && set -- "$1" get --raw "{api.prefix}$4"\nexec {real} "$@"\n')
-    wrapper.chmod(0o755)
-
-    def no_such_path(path, query):
-        if path.startswith("/k8s"):
-            raise Refusal(404, "NotFound", "the server could not find the requested resource")
-
-    api.intercept = no_such_path
-    assert collect("-A").bundle.names("pods") == ["web-1"]
+    assert (result.code, len(result.bundle.under("objects/pods")), len(result.bundle.items("pods"))) == (0, 5, 1200)
 
 
 @pytest.mark.parametrize(("resumes", "first_pages"), [(True, 1), (False, 2)])
@@ -67,7 +56,7 @@ def test_an_expired_token_loses_and_repeats_nothing(api, collect, resumes, first
     api.objects["pods"], api.intercept = MANY, expire
     result = collect("-A")
     assert (result.code, result.bundle.names("pods")) == (0, [item["metadata"]["name"] for item in MANY])
-    assert api.requests.count(("/api/v1/pods", {"limit": "500"})) == first_pages
+    assert api.requests.count(("/api/v1/pods", {"limit": "250"})) == first_pages
 
 
 def test_tokens_that_always_expire_end_in_a_partial_bundle(api, collect):
