@@ -1,0 +1,3 @@
+from kpost.cli import main
+
+main()

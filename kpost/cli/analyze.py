@@ -1,0 +1,142 @@
+"""`kpost analyze`: a bundle in, a postmortem out."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import kpost
+from kpost.cli import options
+from kpost.cli.explain import check_code
+from kpost.cli.files import check_writable, write_whole
+from kpost.cli.terminal import complain, has_colour, progress, show
+from kpost.errors import InputError
+from kpost.render.escaping import printable
+
+if TYPE_CHECKING:
+    from kpost.model import Report
+
+
+class Format(StrEnum):
+    MD = "md"
+    HTML = "html"
+    JSON = "json"
+
+
+class Level(StrEnum):
+    CONFIRMED = "confirmed"
+    LIKELY = "likely"
+    POSSIBLE = "possible"
+
+
+_EXTENSIONS = {"": "md", ".md": "md", ".markdown": "md", ".txt": "md", ".html": "html", ".htm": "html", ".json": "json"}
+_KUBECTL_FORMAT = re.compile(r"json|yaml|wide|name|md|html|(?:jsonpath|custom-columns|go-template)=.*")
+
+
+def analyze(
+    paths: options.Paths,
+    output: Annotated[
+        str | None,
+        typer.Option("-o", "--output", metavar="FILE|-", help="Where to write. [default: ./STEM.postmortem.md]"),
+    ] = None,
+    form: Annotated[Format | None, typer.Option("--format", help="[default: by the extension of -o, else md]")] = None,
+    force: options.Force = False,
+    namespace: Annotated[
+        list[str] | None,
+        typer.Option("-n", "--namespace", metavar="NS", help="Report the incident in this namespace. Repeatable."),
+    ] = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="[NS/]NAME", help="Report the incident of this Service.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="Leave out symptoms before a time, or a duration before the bundle's end."),
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Leave out symptoms after it.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When the dump was taken, if the bundle does not say.")
+    ] = None,
+    tz: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The clock to show: Europe/Berlin, +08:00. [default: UTC]")
+    ] = None,
+    notes: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="Merge the team's own sections and timeline entries.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CODE[:NS/NAME]", help="Leave out a known finding. Repeatable.")
+    ] = None,
+    fail_on: Annotated[Level | None, typer.Option(help="Exit 1 on a root cause that is at least this sure.")] = None,
+) -> None:
+    """Write a bundle's postmortem and print its summary.
+
+    \b
+    Examples:
+      kpost analyze incident.tgz                      writes incident.postmortem.md
+      kpost analyze incident.tgz -o report.html       one file, with a timeline picture
+      kpost analyze incident.tgz --format json -o -   for scripts
+      kpost analyze pods.json events.json ingress.log --service shop/cart --since 2h
+      kpost analyze after-rollout.tgz --fail-on likely
+    """
+    target, form = _destination(output, form, paths[0])
+    if target:
+        check_writable(target, force=force, inputs=[*paths, *([notes] if notes else [])])
+    if notes and form is Format.JSON:
+        raise InputError("--notes goes into Markdown and HTML; the JSON has no place for it")
+    for entry in ignore or []:
+        check_code(entry.partition(":")[0])
+    zone = options.zone(tz)
+    now = options.moment("--at", at, zone)
+    start, end = options.bound("--since", since, zone), options.bound("--until", until, zone)
+
+    from kpost.render.notes import read_notes
+    from kpost.render.postmortem import Postmortem
+
+    their_words = read_notes(notes) if notes else None
+    namespaces = tuple(name for names in namespace or [] for name in names.split(","))
+    with progress() as advance:
+        report = kpost.analyze(
+            paths, at=now, tz=zone, namespaces=namespaces, service=service, since=start, until=end,
+            ignore=tuple(ignore or []), progress=advance,
+        )  # fmt: skip
+    postmortem = Postmortem(report, tz=zone, notes=their_words, inputs=paths)
+    document = {Format.MD: postmortem.markdown, Format.HTML: postmortem.html, Format.JSON: postmortem.json}[form]()
+    if target:
+        summary = postmortem.summary(colour=has_colour())
+        write_whole(target, document.encode(errors="replace"), force=force)
+        show(f"{summary}\nWrote {printable(str(target))}\n")
+    else:
+        show(document)
+    if fail_on:
+        _gate(report, fail_on)
+
+
+def _destination(output: str | None, form: Format | None, first_input: str) -> tuple[Path | None, Format]:
+    """The file, or None for standard output, and its format."""
+    if output == "-":
+        return None, form or Format.MD
+    if output is None:
+        name = "stdin" if first_input == "-" else Path(first_input).absolute().name
+        stem = re.sub(r"(\.(tar|tgz|gz|zip|zst|xz|bz2|json|jsonl|ya?ml|log|txt))+$", "", name, flags=re.I)
+        return Path(f"{stem.strip('.') or 'bundle'}.postmortem.{form or Format.MD}"), form or Format.MD
+    if _KUBECTL_FORMAT.fullmatch(output):
+        meant = output if output in list(Format) else "json"
+        raise InputError(f"-o names a file here. For {meant.upper()} on standard output, use: --format {meant} -o -")
+    if not output or output.endswith("/"):
+        raise InputError(f"-o needs a file's name, such as {output}postmortem.md")
+    target = Path(output)
+    if form is None and target.suffix.lower() not in _EXTENSIONS:
+        raise InputError(f"cannot tell the format of {target}. Name it .md, .html or .json, or pass --format.")
+    return target, form or Format(_EXTENSIONS[target.suffix.lower()])
+
+
+def _gate(report: "Report", level: Level) -> None:
+    accepted = list(Level)[: list(Level).index(level) + 1]
+    matches = [cause for cause in report.root_causes if cause.confidence in accepted]
+    for cause in matches:
+        complain(f"--fail-on {level} matched {cause.code}:{cause.subject} ({cause.confidence})")
+    if matches:
+        raise typer.Exit(1)
+    if report.verdict == "undetermined":
+        complain(f"--fail-on {level} matched nothing, but the verdict is undetermined: this is not an all-clear")

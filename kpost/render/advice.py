@@ -1,0 +1,103 @@
+"""What the causes' wordings advise, gathered into one list of steps, one patch an object and one file of alerts."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from markupsafe import Markup
+
+from kpost.render.parts import Part
+from kpost.render.wording import Wording
+from kpost.terms import Subject
+
+
+@dataclass
+class Action:
+    text: str
+    type: str
+    priority: str
+    causes: list[int]
+
+
+@dataclass
+class Patch:
+    target: Subject
+    change: dict[str, Any]
+    notes: list[str]
+
+    @property
+    def file(self) -> str:
+        return (
+            re.sub(r"[^\w.]+", "-", f"{self.target.name}-{self.target.kind}".lower(), flags=re.A).strip("-") + ".yaml"
+        )
+
+    @property
+    def starts_rollout(self) -> bool:
+        return "template" in self.change.get("spec", {})
+
+    @property
+    def yaml(self) -> Markup:
+        return Markup(yaml.dump(self.change, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=10**6))
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes all but plain words, so that no value spans lines or holds a control character."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = None if re.fullmatch(r"[A-Za-z][\w./-]*", data, flags=re.A) else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+class Advice:
+    def __init__(self, causes: list[Wording]) -> None:
+        self._causes = causes
+        self.steps = list(dict.fromkeys(self.parts("first-step") + self.parts("step")))
+
+    def parts(self, name: str) -> list[Part]:
+        return list(dict.fromkeys(part for cause in self._causes for part in cause.parts if part.name == name))
+
+    @property
+    def now(self) -> str | None:
+        """The one thing to do first: the `now` of the cause that the first step belongs to, or that step."""
+        if not self.steps:
+            return next((part.body for part in self.parts("now")), None)
+        owner = next(cause for cause in self._causes if self.steps[0] in cause.parts)
+        return owner.text("now") or self.steps[0].heading
+
+    @property
+    def actions(self) -> list[Action]:
+        actions = []
+        for part in self.parts("action"):
+            kind, _, priority = part.heading.rpartition(" ")
+            numbers = [cause.number for cause in self._causes if cause.number and part in cause.parts]
+            actions.append(Action(part.body, kind, priority, numbers))
+        return sorted(actions, key=lambda action: action.priority)
+
+    @property
+    def patches(self) -> list[Patch]:
+        patches: dict[Subject, Patch] = {}
+        for cause in self._causes:
+            for target, change in cause.patches:
+                patch = patches.setdefault(target, Patch(target, {}, []))
+                patch.change = _merged(patch.change, json.loads(json.dumps(change)))
+                if (note := cause.text("patch-note")) and note not in patch.notes:
+                    patch.notes.append(note)
+        return list(patches.values())
+
+    @property
+    def alert_lines(self) -> list[Markup]:
+        return [Markup(line) for part in self.parts("alert") for line in part.body.split("\n") if line[:3] != "```"]
+
+
+def _merged(first: Any, second: Any) -> Any:
+    """As Kubernetes merges: maps by key, and lists of named things by name. Where they disagree, the first cause wins."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: _merged(first[key], value) if key in first else value for key, value in second.items()}
+    if isinstance(first, list) and all(isinstance(item, dict) and "name" in item for item in first + second):
+        return list(_merged(*({item["name"]: item for item in items} for items in (first, second))).values())
+    return first

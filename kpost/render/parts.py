@@ -1,0 +1,43 @@
+"""Where the wording lives, and how a wording file divides into named parts."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kpost.render.escaping import FENCE
+
+_PACKAGE = Path(__file__).parent.parent
+REPORTS = _PACKAGE / "_data" / "reports" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "reports"
+LANGUAGE = REPORTS / "en"
+_HEADER = re.compile(r"^== ([\w-]+) *(.*)\n?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    heading: str  # The rest of its `== name` line.
+    body: str
+
+
+def split(text: str) -> list[Part]:
+    pieces = _HEADER.split(text)
+    triples = zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True)
+    return [Part(name, heading.strip(), unwrapped(body)) for name, heading, body in triples]
+
+
+def unwrapped(text: str) -> str:
+    """Prose as one line a paragraph, so that templates can wrap and indent freely. Fenced blocks stay as they are."""
+    lines: list[str] = []
+    fenced = continues = False
+    for line in text.split("\n"):
+        if FENCE.fullmatch(line):
+            fenced, continues = not fenced, False
+            lines.append(line.strip())
+        elif fenced:
+            lines += [line.rstrip()] * bool(line.strip())
+        elif line.strip() and continues and not line.startswith(("- ", "|")):
+            lines[-1] += f" {line.strip()}"
+        elif line.strip() or continues:
+            lines.append(line.strip())
+            continues = bool(line.strip())
+    return "\n".join(lines).strip("\n")
