@@ -39,7 +39,8 @@ _CALLS = (
     (" for ", rf"(?:instances available for|find instance for|server for client:) {_HOST}"),
     (
         "",
-        rf"(?:\b(?:to|on|at|from|E[A-Z]{{7,11}}|refused:?|out:|host:|address:?|addr)[ =]|\()['\"]?{_HOST}(?:/[\w.<>]+)?:{_PORT}",
+        rf"(?:\b(?:to|on|at|from|E[A-Z]{{7,11}}|refused:?|out:|host:|address:?|addr)[ =]"
+        rf"|\()['\"]?{_HOST}(?:/[\w.<>]+)?:{_PORT}",
     ),
     ("host=", rf"\bhost={_HOST}(?: port={_PORT})?"),
     (".", rf"(?<![\w.'@])(?P<host>{IPV4}):{_PORT}"),

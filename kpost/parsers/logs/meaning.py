@@ -33,14 +33,16 @@ _EXCEPTION = re.compile(
     r"\s*(?:Caused by: |---> )?(?:[\w.$]*(?:Error|Exception)[\w$]*(?::|$| \[| \()|(?i:error)\b|Traceback )"
 )
 _CRASH = re.compile(
-    r"(?i)^\W*(?:panic|fatal(?: error)?):|application (?:run failed|failed to start)|^unhandled exception\.|^exception in thread \"main\"|segmentation fault"
+    r"(?i)^\W*(?:panic|fatal(?: error)?):|application (?:run failed|failed to start)|^unhandled exception\."
+    r"|^exception in thread \"main\"|segmentation fault"
 )
 _CLIENT_LEFT = re.compile(r"ClientAbortException|client prematurely closed|client timed out|TLS handshake error from")
 _PART_STOPPING = re.compile(
     r"shutting down (?!grace|server|http|grpc|the|app|now|service|due|in\b|after|on\b|gin|web)[a-z]"
 )
 _HANDLER = re.compile(
-    r"(?i)(?:regist|install|sett?ing up|waiting for|listening for|trap)\w* .{0,30}(?:sig|shutdown)|shutdown.{0,12}(?:timeout|enabled|period)\W+\d"
+    r"(?i)(?:regist|install|sett?ing up|waiting for|listening for|trap)\w* .{0,30}(?:sig|shutdown)"
+    r"|shutdown.{0,12}(?:timeout|enabled|period)\W+\d"
 )
 _LISTEN_PORT = re.compile(r"(?i)(?:\bport(?:\(s\))?\W{0,4}|(?:[a-z\]*\" ]|\.\d+):|\b(?:on|at) )(\d{2,5})\b(?![.:]\d)")
 _LISTEN_PHRASE = re.compile(r"(?i)listen|started|running|serving|ready (?:to|for)|bind|port \d")

@@ -19,7 +19,8 @@ COMPONENTS: dict[NoteKind, str] = {
     "dns-loop": r"plugin/loop: (?:loop|seen)|forwarding loop detected",
     "dns-upstream-error": r"plugin/errors: \d+ |\[error\] \d \S+\. [a-z]+: ",
     "conntrack-full": r"conntrack: table full",
-    "conntrack-error": r"error deleting conntrack entries|failed to (?:delete|clear) (?:stale )?(?:conntrack|\S+ connections)",
+    "conntrack-error": r"error deleting conntrack entries"
+    r"|failed to (?:delete|clear) (?:stale )?(?:conntrack|\S+ connections)",
     "kill-failed": r"stop(?:container|podsandbox)\W[^=]{0,90}failed|kill container failed|container termination failed"
     r"|failed to \W{0,3}kill(?:container|podsandbox)|error killing pod|failed to (?:stop|kill) (?:container|sandbox)"
     r"|unable to signal init|killpod\W[^=]{0,20}failed",
@@ -30,20 +31,27 @@ COMPONENTS: dict[NoteKind, str] = {
 # How a call failed. Where a line has several, the earliest here wins: a lookup that timed out is about DNS.
 FAILURES: dict[FailureKind, str] = {
     "dns-failure": r"temporary failure in name resolution|eai_again|server misbehaving|\[errno -3\]"
-    r"|lookup \S+(?: on \S+)?: (?:(?:read|write|dial) (?:udp|tcp) |i/o timeout)|resolving timed out|getaddrinfo.{0,40}try again"
+    r"|lookup \S+(?: on \S+)?: (?:(?:read|write|dial) (?:udp|tcp) |i/o timeout)|resolving timed out"
+    r"|getaddrinfo.{0,40}try again"
     r"|could not contact dns servers|timeout while contacting dns|dnsnameresolvertimeout|query\w+ e(?:timeout|servfail)"
     r"|no servers could be reached|could not be resolved \((?:110|2):|unknownhostexception: \S+ try again",
     "name-not-found": r"no such host|name or service not known|unknownhostexception|enotfound|name does not resolve"
-    r"|nodename nor servname|no address associated with hostname|could not resolve host|bad address '|unknown mysql server host"
-    r"|unable to resolve host|could not translate host name|name resolution failed|dns resolution failed|produced zero addresses"
+    r"|nodename nor servname|no address associated with hostname|could not resolve host|bad address '"
+    r"|unknown mysql server host"
+    r"|unable to resolve host|could not translate host name|name resolution failed|dns resolution failed"
+    r"|produced zero addresses"
     r"|host not found in upstream|could not be resolved \(3:|nameresolutionerror|unresolvedaddressexception",
-    "credentials": r"access denied for user|password authentication failed|wrongpass|noauth authentication|er_access_denied"
-    r"|login failed for user|access_refused|mongo\w+: authentication failed|no pg_hba\.conf entry|code = unauthenticated"
+    "credentials": r"access denied for user|password authentication failed|wrongpass|noauth authentication"
+    r"|er_access_denied"
+    r"|login failed for user|access_refused|mongo\w+: authentication failed|no pg_hba\.conf entry"
+    r"|code = unauthenticated"
     r"|invalid username-password pair|saslauthenticationexception|err invalid password",
-    "read-only": r"running with the --(?:super-)?read-only option|in a read.only transaction|against a read only (?:replica|slave)"
+    "read-only": r"running with the --(?:super-)?read-only option|in a read.only transaction"
+    r"|against a read only (?:replica|slave)"
     r"|notwritableprimary|database is read-only",
     "connections": r"too many connections|too many clients|remaining connection slots|max number of clients reached"
-    r"|max_user_connections|connection is not available, request timed out|queuepool limit|connection pool (?:exhausted|timeout)"
+    r"|max_user_connections|connection is not available, request timed out|queuepool limit"
+    r"|connection pool (?:exhausted|timeout)"
     r"|pool exhausted|timeout waiting for connection from pool|obtaining a connection from the pool|sql error: 1040\b"
     r"|could not get a resource from the pool",
     "no-upstream": r"no healthy upstream|no live upstreams|no servers available for service|no instances available for"
@@ -59,15 +67,19 @@ FAILURES: dict[FailureKind, str] = {
     r"|connection timeout(?:$|[,.\"])",
     "reset": r"connection reset|econnreset|socket hang up|prematurely closed|closed connection without response"
     r"|remotedisconnected|empty reply from server|server closed (?:the|idle) connection|nohttpresponseexception"
-    r"|unexpected end of file from server|\": (?:unexpected )?eof\b|error reading from server: eof|response ended prematurely"
+    r"|unexpected end of file from server|\": (?:unexpected )?eof\b|error reading from server: eof"
+    r"|response ended prematurely"
     r"|forcibly closed by the remote|reset reason: connection termination|other side closed|server disconnected",
     "answered": rf"\bhttp(?:/[\d.]+)?(?: error| status)?:? {_5XX}|\bstatus(?:[ _]?code)?\W{{1,4}}{_5XX}"
-    rf"|\b{_5XX}:? \(?(?:server error|internal server error|bad gateway|service (?:temporarily )?unavailable|gateway time)"
+    rf"|\b{_5XX}:? \(?(?:server error|internal server error|bad gateway|service (?:temporarily )?unavailable"
+    rf"|gateway time)"
     rf"|\[{_5XX}[a-z ]*\] during|(?:returned|responded with|response code)(?: error)?:? {_5XX}|httpservererrorexception"
     r"|rpc error: code = (?:internal|unknown) |\b(?:13 internal|2 unknown):",
     "other": r"communications link failure|unabletoconnect|not possible to connect to the redis|code = unavailable"
-    r"|\b14 unavailable|statuscode\W{1,2}unavailable|can't connect to \w+ server|failed to connect to |upstream connect error"
-    r"|the connection attempt failed|unable to connect to redis|i/o error on [a-z]+ request|max retries exceeded with url",
+    r"|\b14 unavailable|statuscode\W{1,2}unavailable|can't connect to \w+ server|failed to connect to "
+    r"|upstream connect error"
+    r"|the connection attempt failed|unable to connect to redis|i/o error on [a-z]+ request"
+    r"|max retries exceeded with url",
 }
 
 # What a program says of itself.
@@ -76,9 +88,11 @@ PROCESS: dict[NoteKind, str] = {
     "out-of-memory": r"outofmemory(?:error|exception)|out of memory|\bmemoryerror|oom-kill:|cannot allocate memory",
     "permission-denied": r"permission denied|\beacces\b|accessdeniedexception: /|read-only file system"
     r"|operation not permitted|access to the path \S+ is denied",
-    "stopping": r"\bsigterm\b|graceful(?:ly)? (?:shut|stopp)|shutting down(?: [a-z]+)?|(?:received|caught|got) (?:a )?(?:shutdown|termination) signal"
+    "stopping": r"\bsigterm\b|graceful(?:ly)? (?:shut|stopp)|shutting down(?: [a-z]+)?"
+    r"|(?:received|caught|got) (?:a )?(?:shutdown|termination) signal"
     r"|signal\W{1,3}(?:terminated|15\b|term\b)|shutdown signal",
-    "listening": r"listening (?:on|at)\b|\blisten on |(?:started|running|serving|listening) (?:http )?(?:on|at) (?:port|http|\S*:\d)"
+    "listening": r"listening (?:on|at)\b|\blisten on "
+    r"|(?:started|running|serving|listening) (?:http )?(?:on|at) (?:port|http|\S*:\d)"
     r"|server (?:started|running) on|ready (?:to accept|for) connections|server started, listening",
     "fatal": r"\bfatal\b|^panic: |^f\d{4} |\[emerg\]|application (?:run failed|failed to start)|unhandled exception\."
     r"|exception in thread \"main\"|segmentation fault|\bcritical\b|^crit: |\"level\": ?(?:60|\"panic)",
@@ -91,7 +105,7 @@ REQUEST = (
     r"|method=\"?(?:get|post|put|delete|patch|head)\b| http/[\d.]+\" \d"
 )
 
-_PATTERNS = {**COMPONENTS, **FAILURES, **PROCESS, "request": REQUEST}
+_PATTERNS = dict[str, str]([*COMPONENTS.items(), *FAILURES.items(), *PROCESS.items(), ("request", REQUEST)])
 ANY_PHRASE = for_polars("|".join(_PATTERNS.values()))
 
 

@@ -111,7 +111,7 @@ def _object(key: Key, parts: list[Printed], anchors: Anchors, present: dict[Key,
     found.partial = True
     # What happened last is what rules compare with other times, and the finer age: an object's own may be in days.
     found.slack = min(unwrapping.slack.values(), default=0)
-    found.source = Source(best.line.origin, line=best.line.number, fields=unwrapping.lines | {"": best.line})
+    found.source = Source(best.line.origin, fields=unwrapping.lines | {"": best.line})
     return found
 
 

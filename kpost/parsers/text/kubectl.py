@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
+from typing import Literal
 
 from kpost.bundle.stream import Stream
 from kpost.parsers.text.describe import FIRST_LINE, SECOND_KEYS, described
@@ -16,7 +17,7 @@ from kpost.terms import Evidence
 OPENING_LINES = 12  # Prompts, warnings or a few words may stand above the output.
 _NOTHING_FOUND = re.compile(r"No (?:resources|events) found(?: in (\S+) namespace)?")
 _ERROR = re.compile(r"(?:Error: )?(?:Error from server|error: |The connection to the server|Unable to connect to)")
-_DENIED = re.compile(r'is forbidden: User .* cannot list resource "(\w+)"')
+_DENIED = re.compile(r"is forbidden: User .* cannot list")
 _CHATTER = re.compile(r"Warning: |[WI]\d{4} |```")
 
 
@@ -102,12 +103,12 @@ class _Output:
             namespace = None if everywhere else self.namespace
             if self.errors and not line:
                 line = self.errors[0]
-                status = "denied" if _DENIED.search(line.text) else "failed"
-                yield Listing(kind, namespace if everywhere else namespace or "default", status, _evidence(line))  # type: ignore[arg-type]
+                status: Literal["denied", "failed"] = "denied" if _DENIED.search(line.text) else "failed"
+                yield Listing(kind, namespace if everywhere else namespace or "default", status, _evidence(line))
             elif self.origin.skipped and kind != "Event":  # An event's message may run over several lines.
                 continue
             elif namespace or everywhere:
-                yield Listing(kind, namespace, "ok", line and _evidence(line))
+                yield Listing(kind, namespace, "ok", _evidence(line) if line else None)
             else:
                 yield Printed("Listing", None, kind, Rank.TABLE, line or blank, {})
 

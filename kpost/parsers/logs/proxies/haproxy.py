@@ -8,7 +8,8 @@ from kpost.parsers.logs.times import lasting, parsed
 
 _TIME = r"\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d\.\d{3}"
 _LINE = (
-    rf"(?P<client>\S+):\d+ \[(?P<time>{_TIME})\] \S+ (?P<upstream>[^ /]+)/(?P<server>\S+) (?:-?\d+/)+\+?(?P<took>-?\d+) "
+    rf"(?P<client>\S+):\d+ \[(?P<time>{_TIME})\] \S+ (?P<upstream>[^ /]+)/(?P<server>\S+) "
+    r"(?:-?\d+/)+\+?(?P<took>-?\d+) "
     r"(?:(?P<status>-?\d+) \S+ \S+ \S+|\S+) (?P<state>[A-Za-z-]{2})\S* \d+/\d+/\d+/\d+/\+?(?P<retries>\d+) \S+"
     r'(?:[^"]* "(?P<request>[^"]*))?'
 )

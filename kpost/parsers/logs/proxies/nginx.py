@@ -123,7 +123,8 @@ TEXT = Proxy(
 JSON = Proxy(
     "ingress-nginx-json",
     INGRESS,
-    r'^\{.*(?:"(?:proxy_upstream_name|upstream_addr|upstreamAddr)" ?:|"request_time" ?:.*"vhost"|"vhost" ?:.*"request_time")',
+    r'^\{.*(?:"(?:proxy_upstream_name|upstream_addr|upstreamAddr)" ?:|"request_time" ?:.*"vhost"'
+    r'|"vhost" ?:.*"request_time")',
     _json_requests,
     _json_failures,
 )

@@ -12,7 +12,8 @@ _ANNOTATION = re.compile(r"([\w./-]+)(?:=|:\s+|:$)(.*)")
 _LASTS = re.compile(r"Terminating \(lasts (\S+)\)")
 # The source is one word, or `kubelet, node-1` in older versions, or missing.
 _EVENT = re.compile(
-    r"(?P<type>Normal|Warning)\s+(?P<reason>\S+)\s+(?P<age>\S+(?: \(x\d+ over \S+\))?)\s+(?:\S+(?:, \S+)?(?:\s+|$))?(?P<message>.*)"
+    r"(?P<type>Normal|Warning)\s+(?P<reason>\S+)\s+(?P<age>\S+(?: \(x\d+ over \S+\))?)\s+"
+    r"(?:\S+(?:, \S+)?(?:\s+|$))?(?P<message>.*)"
 )
 
 
@@ -20,7 +21,7 @@ def mapping(entry: Entry, key: str) -> At | None:
     """Labels, or a node selector."""
     child = entry.child(key)
     items = ((text.partition("="), line) for text, line in entry.items(key))
-    return child and At({name: At(value, line) for (name, _, value), line in items}, child.line)
+    return At({name: At(value, line) for (name, _, value), line in items}, child.line) if child else None
 
 
 def _annotations(entry: Entry) -> Fields | None:

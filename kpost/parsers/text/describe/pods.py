@@ -68,7 +68,7 @@ def _environment_sources(entry: Entry) -> list[At]:
 
 def _words(entry: Entry, key: str) -> At | None:
     child = entry.child(key)
-    return child and At([At(word.text, word.line) for word in child.descendants()], child.line)
+    return At([At(word.text, word.line) for word in child.descendants()], child.line) if child else None
 
 
 def _container(entry: Entry, *, sidecar: bool = False) -> At:
