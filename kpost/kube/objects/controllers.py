@@ -16,10 +16,19 @@ class Strategy(Part):
     rolling_update: RollingUpdate | None = None
 
 
+class JobSpec(Part):
+    template: PodTemplate | None = None
+
+
+class JobTemplate(Part):
+    spec: JobSpec = field(default_factory=JobSpec)
+
+
 class ControllerSpec(Part):
     replicas: int | None = None
     selector: LabelSelector | None = None
     template: PodTemplate | None = None
+    job_template: JobTemplate | None = None
     strategy: Strategy | None = None
     update_strategy: Strategy | None = None
     min_ready_seconds: int = 0
