@@ -4,10 +4,11 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from kpost.kube.objects import Object, Secret
-from kpost.passages import Place, places
+from kpost.passages import Place, first_line, places
 from kpost.source import Line, Origin, Source
 from kpost.terms import Evidence
 from kpost_collector.secrets import MASK, is_secret_key, mask
@@ -23,15 +24,20 @@ def cite(obj: Object, path: str = _NAME, around: str | None = None) -> Evidence:
         return Evidence(input=0, file="", line=None, pointer=None, quote=obj.name or obj.kind or "…")
     if source.fields:
         return cite_line(_printed(source.fields, path), around)
+    with suppress(RecursionError):
+        if evidence := _nearest(obj, source, path, around):
+            return evidence
+    return cite_line(first_line(source))
+
+
+def _nearest(obj: Object, source: Source, path: str, around: str | None) -> Evidence | None:
     steps = [step.replace("~1", "/").replace("~0", "~") for step in path.split("/") if step]
     for wanted in (steps, _NAME.split("/")):
         # From the field itself outwards. A whole object says less than its name does.
         for place in reversed(places(source, wanted)[1:]):
             if _may_quote(obj, place) and (evidence := _cite_place(source, place, around)):
                 return evidence
-    whole = places(source, [])
-    evidence = _cite_place(source, whole[0], None) if whole and not isinstance(obj, Secret) else None
-    return evidence or Evidence(input=source.origin.input, file=source.origin.file, line=1, pointer=None, quote="…")
+    return None
 
 
 def cite_line(line: Line, around: str | None = None) -> Evidence:

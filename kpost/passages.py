@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from kpost.source import Passage, Source
+from kpost.source import Line, Passage, Source
 from kpost_collector.secrets import is_secret_key
 
 _JSON = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) < 99 else digits)
@@ -100,6 +100,14 @@ def places(source: Source, steps: list[str]) -> list[Place]:
     return found
 
 
+def first_line(source: Source) -> Line:
+    """As far as its first key, for an object in which no field can be found."""
+    if not (passage := source.passage):
+        return Line(source.origin, 1, "")
+    text = passage.scroll.read(passage.start, min(passage.start + 100, passage.end)).decode(errors="ignore")
+    return Line(source.origin, passage.scroll.line_at(passage.start), re.split(r"[:\n]", text)[0] + "…")
+
+
 @lru_cache(8)
 def _text_of(passage: Passage, has_items: bool) -> _Text:
     return _Text(passage, has_items)
@@ -125,7 +133,7 @@ def _past_punctuation(text: str, at: int) -> int:
 def _stand_alone(text: str) -> str:
     """With each character in its place, but no alias, whose anchor may be in another item, and no stray warning."""
     text = re.sub(r"(?:(?<=[:,-] )|(?<=\[))\*(?=[\w-]+\s*[\n,\]}]|[\w-]+\s*$)", "_", text)
-    return re.sub(r"(?m)^[A-Z]", "#", text)
+    return re.sub(r"(?m)^[A-Z]", "#", text.replace(" ***", " _**"))
 
 
 def _yaml_children(node: yaml.Node) -> dict[str, _Span]:

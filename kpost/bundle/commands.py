@@ -14,6 +14,10 @@ _KUBECTL_VALUES = {
     "--since-time", "--limit-bytes", "--max-log-requests", "--sort-by", "--chunk-size", "--label-columns", "--image",
 }  # fmt: skip
 _LONG = {"-n": "--namespace", "-c": "--container", "-l": "--selector", "-p": "--previous", "-A": "--all-namespaces"}
+_ABOUT_A_HOST = re.compile(
+    r"^(?:systemctl|service|journalctl|dmesg|crictl|docker|nerdctl|ctr|ip6?tables|nft|ipvsadm|conntrack|sysctl)\b"
+    r"| /(?:proc|etc|run|var/log)/"
+)
 _POD_PREFIX = re.compile(r"^(?:pods?|po)/")
 
 
@@ -30,7 +34,24 @@ class Whose:
     previous: bool = False
 
 
-def typed(line: str) -> tuple[tuple[str, ...], str | None]:
+class Shell:
+    """Follows a terminal from host to host."""
+
+    def __init__(self, node: str | None) -> None:
+        self._home = self._host = node
+
+    def run(self, line: str, prompted_by: str | None) -> tuple[Whose, tuple[str, ...]]:
+        command, remote = _typed(line)
+        if remote and not command:
+            self._host = remote
+        elif command in (("exit",), ("logout",)):
+            self._host = self._home
+        # A prompt names a laptop as readily as a node, so the command must be one that asks about its host.
+        local = (prompted_by or self._host) if _ABOUT_A_HOST.search(" ".join(command)) else None
+        return whose(command, remote or local), command
+
+
+def _typed(line: str) -> tuple[tuple[str, ...], str | None]:
     """The command's words without `sudo` and the like, and the host that `ssh` ran it on."""
     words, host = _words(line), None
     while words:

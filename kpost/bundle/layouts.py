@@ -12,16 +12,18 @@ _LAYOUTS = [
     re.compile(rf"(?:^|/){pattern}(?:\.(?:gz|zst|xz|bz2))?$")
     for pattern in [
         rf"logs/{_NS}/{_POD}/{_CONTAINER}(?P<previous>[.-]previous)?\.log",  # kpost and troubleshoot
-        rf"namespaces/{_NS}/pods/{_POD}/{_CONTAINER}/[^/]+/logs/(?:rotated/)?(?P<previous>previous)?[^/]*",  # must-gather
+        # must-gather
+        rf"namespaces/{_NS}/pods/{_POD}/{_CONTAINER}/[^/]+/logs/(?:rotated/)?(?P<previous>previous)?[^/]*",
+        rf"namespaces/{_NS}/[a-z0-9.]+/[a-z]+\.yaml",
         rf"pods/{_NS}_{_POD}_[0-9a-f-]+/{_CONTAINER}/\d+\.log[^/]*",  # a node's /var/log
         rf"{_POD}_{_NS}_{_CONTAINER}-[0-9a-f]{{64}}\.log",
-        rf"namespaces/{_NS}/[a-z0-9.]+/[a-z]+\.yaml",  # must-gather
         rf"cluster-resources/[a-z-]+/{_NS}\.json",  # troubleshoot
         r"nodes/(?P<node>[^/]+)/[^/]+",
     ]
 ]
-_SOS_HOST = re.compile(r"/sosreport-([^/]+?)(?:-\d+)?-\d{4}-?\d\d-?\d\d[^/]*/")
+_SOS_HOST = re.compile(r"/sosreport-([^/]+?)(?:-\d{5,})?-\d{4}-?\d\d-?\d\d[^/]*/")
 _SOS_COMMAND = re.compile(r"/sos_commands/(?:[^/]+/)+([^/]+)$")
+_SOS_KUBECONFIG = re.compile(r"_--kubeconfig[_=].*?(?=_(?:-|get_|describe_|logs_|version$))")  # Its path may hold `_`.
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Place:
 def place_of(path: str) -> Place:
     host = _SOS_HOST.search(path)
     if named := _SOS_COMMAND.search(path):  # sos names a file after its command, with `_` for each space.
-        command = tuple(named[1].split("_"))
+        command = tuple(_SOS_KUBECONFIG.sub("", named[1]).split("_"))
         return Place(whose(command, host[1] if host else None), command)
     for layout in _LAYOUTS:
         if found := layout.search(path):

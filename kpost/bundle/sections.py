@@ -7,7 +7,7 @@ from heapq import merge
 from itertools import groupby
 from operator import itemgetter
 
-from kpost.bundle.commands import Whose, typed, whose
+from kpost.bundle.commands import Shell, Whose
 
 _PROGRAM = (
     r"(?:\S*/)?(?:kubectl|k|oc|kubecolor|stern|ssh|sudo|crictl|docker|nerdctl|systemctl|journalctl|ip6?tables[\w-]*"
@@ -18,16 +18,18 @@ _READS = (
     r"(?:(?:kubectl|oc) [^\n]{0,200}?\b(?:get|describe|logs|events)\b|crictl p|docker ps|systemctl status|journalctl -"
     r"|ip6?tables[\w-]*(?:save| -)|nft list|ipvsadm -|conntrack -)"
 )
+_USER = r"[\w.-]{1,64}@"
 _HOST = r"[\w.-]{1,253}"
-_SIGN = r"[$%>+]|\u276f|\u279c|\u03bb"
+_CONTEXTS = r"(?:\([^()\n]{1,80}\) ?){0,2}"  # (venv) (prod:default)
 _PROMPTS = [
-    rf"(?:\([^()\n]{{1,80}}\) ?){{0,2}}[\w.-]{{1,64}}@(?P<host>{_HOST})(?::[^\n$#]{{0,200}}[$#]| [^\n$#%]{{1,200}} ?[$#%])",
-    rf"(?:\([^()\n]{{1,80}}\) ?){{0,2}}\[[\w.-]{{1,64}}@(?P<bracketed>{_HOST})[^\]\n]{{0,200}}\] ?[$#]",
+    rf"{_CONTEXTS}{_USER}(?P<host>{_HOST})(?::[^\n$#]{{0,200}}[$#]| [^\n$#%]{{1,200}}[$#%])(?![^ \r\n])",
+    rf"{_CONTEXTS}\[{_USER}(?P<bracketed>{_HOST})[^\]\n]{{0,200}}\] ?[$#]",
     r"(?:PS [A-Z/][^>\n]{0,200}|[A-Z]:\\[^>\n]{0,200})>",
-    r"(?:ba)?sh-\d\.\d[$#]|/ #|\$(?= [a-z./]|\r?$)|\u276f",
-    rf"(?:\S{{1,80}} ){{0,3}}?\S{{0,80}}(?:\$|%|\u276f)(?= {_PROGRAM})",
+    r"(?:ba)?sh-\d\.\d[$#]|/ #|\$(?= [a-z./]| ?\r?$)|\u276f",
+    # These signs have other uses, so they count only before a program that is known.
+    rf"[^\n$%\u276f]{{0,100}}+[$%\u276f](?= {_PROGRAM})",
     rf"\u279c [^\n]{{0,120}}?(?= {_PROGRAM})",
-    rf"(?:{_SIGN})(?= {_PROGRAM})",
+    rf"[>+\u03bb](?= {_PROGRAM})",
     rf"#(?= (?:sudo )?{_READS})",
     rf"(?={_READS})",
 ]
@@ -64,6 +66,7 @@ def sections(chunks: Iterable[bytes], whole: Section) -> Iterator[tuple[Section,
 
 def _labelled(chunks: Iterable[bytes], whole: Section) -> Iterator[tuple[Section, str]]:
     section, line, is_blank = whole, whole.first_line, True
+    shell = Shell(whole.whose.node)
     for text in _whole_lines(chunks):
         done = 0
         for border in _borders(text):
@@ -74,7 +77,7 @@ def _labelled(chunks: Iterable[bytes], whole: Section) -> Iterator[tuple[Section
             line += before.count("\n") + 1
             # A command may stand above the fence that holds its output.
             above = section if is_blank and not before.strip() else whole
-            section, done, is_blank = replace(_after(border, whole, above), first_line=line), border.end(), True
+            section, done, is_blank = replace(_after(border, above, shell), first_line=line), border.end(), True
         rest = text[done:]
         yield section, rest
         line += rest.count("\n")
@@ -89,15 +92,14 @@ def _borders(text: str) -> Iterator[re.Match[str]]:
             yield border
 
 
-def _after(border: re.Match[str], whole: Section, above: Section) -> Section:
+def _after(border: re.Match[str], above: Section, shell: Shell) -> Section:
     if border.re is _LOG_END:
         return Section(Whose())
     if border["fence"]:
         return above
     if border["pod"]:
         return Section(Whose(border["namespace"], border["pod"], border["container"]))
-    command, host = typed(border["typed"])
-    return Section(whose(command, host or border["host"] or border["bracketed"] or whole.whose.node), command)
+    return Section(*shell.run(border["typed"], border["host"] or border["bracketed"]))
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[str]:

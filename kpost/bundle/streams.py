@@ -43,12 +43,13 @@ def streams(file: File, origins: list[Origin], zone: tzinfo) -> Iterator[Stream]
 
 def with_short_lines(stream: Stream) -> Stream:
     def checked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-        length, most = 0, limits.LINE.most
+        start, most = 0, limits.LINE.most  # Where the open line starts; before the chunk, it is negative.
         for chunk in chunks:
-            first = chunk.find(b"\n")
-            if length + (len(chunk) if first < 0 else first) > most:
+            while (end := chunk.rfind(b"\n", max(start, 0), start + most + 1)) >= 0:
+                start = end + 1
+            start -= len(chunk)
+            if -start > most:
                 raise limits.LINE.exceeded(stream.origin.file)
-            length = length + len(chunk) if first < 0 else len(chunk) - chunk.rfind(b"\n")
             yield chunk
 
     return replace(stream, chunks=checked(stream.chunks))

@@ -198,7 +198,7 @@ def _files_in(path: str) -> list[Path]:
     for folder, folders, names in os.walk(path, onerror=lambda error: found.append(Path(error.filename))):
         links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
         inside = Path(folder).relative_to(path).as_posix()
-        found += [Path(folder, name) for name in chain(names, links) if not _LITTER.search(f"{inside}/{name}")]
+        found.extend(Path(folder, name) for name in chain(names, links) if not _LITTER.search(f"{inside}/{name}"))
         limits.FILES.check(len(found), path)
     return sorted(found)
 

@@ -5,7 +5,7 @@ higher, and it holds most of the same workloads in that namespace.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from kpost.parsers.objects.capture import Capture
 from kpost.parsers.objects.lists import Listed
 
 Key = tuple[str, str]
-PAGE = re.compile(r"(.*(?:^|/))objects/[^/]+/\d+\.json$")  # One of the collector's; the group is its bundle's folder.
+PAGE = re.compile(r"((?:.*/)?)(objects/[^/]+/\d+\.json)$")  # The collector's: its bundle's folder, and the rest.
 
 
 @dataclass
@@ -46,7 +46,7 @@ def version_of(found: Object) -> int:
 def gone(
     members: Mapping[Listed, Members], objects: Mapping[str, Mapping[Key, Object]], captures: list[Capture]
 ) -> Iterator[tuple[str, Key]]:
-    for (kind, _), snapshots in _snapshots(members, captures).items():
+    for kind, snapshots in _snapshots(members, captures):
         latest = max(snapshots, key=lambda snapshot: snapshot.version if snapshot.is_whole else -1)
         if kind == "Event" or len(snapshots) < 2 or not latest.is_whole:
             continue
@@ -55,40 +55,50 @@ def gone(
         for snapshot in snapshots:
             earlier = [held[key] for key in snapshot.keys if key in held]
             before = set(map(_family, earlier))
-            is_same_query = latest.is_certain or 2 * len(before & families) > len(before)
-            if snapshot.version >= latest.version or not is_same_query:
+            is_recapture = snapshot.version < latest.version and 2 * len(before & families) > len(before)
+            if not latest.is_certain and not is_recapture:
                 continue
             for found in earlier:
                 key = (found.namespace, found.name)
-                if key in present or version_of(found) > latest.version:
+                if key in present or not 0 < version_of(found) <= latest.version:
                     continue
                 if latest.is_certain or not isinstance(found, Pod) or found.deleted or _family(found) in families:
                     yield kind, key
 
 
-def _snapshots(members: Mapping[Listed, Members], captures: list[Capture]) -> dict[tuple[str, str], list[_Snapshot]]:
+def _snapshots(members: Mapping[Listed, Members], captures: list[Capture]) -> Iterator[tuple[str, list[_Snapshot]]]:
+    """For each kind and namespace."""
+    asked = {(capture.origin.input, command.file): command for capture in captures for command in capture.commands}
     spoilt = {
-        (capture.origin.input, command.resource)
+        (capture.origin.input, command.resource, command.namespace)
         for capture in captures
         for command in capture.commands
-        if command.status == "truncated" or (command.status != "ok" and command.resource != "logs")
+        if command.status != "ok"
     }
+    lists = Counter(kind for listed, held in members.items() for kind in {*held.keys, listed.kind})
+    keys: defaultdict[str, defaultdict[str, dict[Listed, list[Key]]]] = defaultdict(lambda: defaultdict(dict))
+    for listed, held in members.items():
+        for kind in held.keys:
+            for key in held.keys[kind] if lists[kind] > 1 else ():
+                keys[kind][key[0]].setdefault(listed, []).append(key)
     found: defaultdict[tuple[str, str], dict[object, _Snapshot]] = defaultdict(dict)
     for listed, held in members.items():
-        origin = listed.origin
-        page = PAGE.match(origin.file)
-        moment = (origin.input, page[1]) if page else listed.version or listed
-        is_whole = not listed.is_filtered and not (page and (origin.input, origin.file.split("/")[-2]) in spoilt)
-        for kind, keys in held.keys.items():
-            by_namespace = defaultdict(list)
-            for key in keys:
-                by_namespace[key[0]].append(key)
-            for namespace, some in by_namespace.items():
-                snapshot = found[kind, namespace].setdefault(moment, _Snapshot(is_certain=bool(page)))
-                snapshot.keys += some
+        input, page = listed.origin.input, PAGE.match(listed.origin.file)
+        command = asked.get((input, page[2])) if page else None
+        is_whole = not listed.is_filtered and not (command and (input, command.resource, command.namespace) in spoilt)
+        scope = command.namespace if command else listed.namespace or listed.origin.namespace
+        is_certain = bool(listed.kind and (command or scope))
+        for kind in {*held.keys, listed.kind} & keys.keys():
+            namespaces = {namespace for namespace, _ in held.keys.get(kind, ())}
+            if is_certain:
+                namespaces |= {scope} if scope else keys[kind].keys()
+            for namespace in namespaces:
+                moment = (input, page[1]) if page else listed.version or listed
+                snapshot = found[kind, namespace].setdefault(moment, _Snapshot(is_certain=is_certain))
+                snapshot.keys += keys[kind][namespace].get(listed, [])
                 snapshot.version = max(snapshot.version, held.newest, _number(listed.version))
                 snapshot.is_whole &= is_whole
-    return {scope: list(snapshots.values()) for scope, snapshots in found.items()}
+    return ((kind, list(snapshots.values())) for (kind, _), snapshots in found.items())
 
 
 def _family(found: Object) -> str:

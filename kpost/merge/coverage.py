@@ -1,5 +1,6 @@
 """What was read and what was not, since absent is not empty."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -16,6 +17,8 @@ from kpost.terms import Evidence
 _STATUSES: dict[str, Literal["ok", "denied", "failed", "truncated"]] = {
     "ok": "ok", "denied": "denied", "failed": "failed", "truncated": "truncated",
 }  # fmt: skip
+# `cluster-info dump` has a folder for each namespace.
+_DUMPED = re.compile(r"([^/]+)/(?:pods|events|services|daemonsets|deployments|replicasets)\.(?:json|yaml)$")
 
 
 def listings(
@@ -55,7 +58,9 @@ def _implied(listed: Listed, members: Members) -> Iterator[Listing]:
         namespaces = {namespace for namespace, _ in keys}
         yield Listing(kind, (namespaces.pop() or None) if len(namespaces) == 1 else None, "ok")
     if listed.kind and not members.keys and not listed.has_items:
-        namespace = None if class_of(listed.kind).clustered else listed.namespace or listed.origin.namespace
+        dumped = _DUMPED.search(listed.origin.file)
+        namespace = listed.namespace or listed.origin.namespace or (dumped[1] if dumped else None)
+        namespace = None if class_of(listed.kind).clustered else namespace
         # An empty list among others in one file is one namespace's, and does not say whose.
         if namespace or class_of(listed.kind).clustered or listed.origin.one_document:
             yield Listing(listed.kind, namespace, "ok")
@@ -65,13 +70,16 @@ def notices(raised: list[Remark], origins: list[Origin], captures: list[Capture]
     found: dict[object, Remark] = {}
     for notice in raised:  # A file's first fault stands for the rest.
         found.setdefault((notice.kind, notice.values.get("file")), notice)
+    for origin in origins:
+        if origin.format in ("json", "yaml") and origin.skipped and not origin.records:
+            origin.format = None  # Someone else's JSON or YAML.
     recognised = {(origin.input, origin.file) for origin in origins if origin.format not in (None, "empty")}
     skipped: Counter[str] = Counter()
     unrecognised = []
     for origin in origins:
         if (origin.input, origin.file) in recognised:
             skipped[origin.file] += origin.skipped
-        elif origin.format is None:
+        elif origin.format is None and ("broken-file", origin.file) not in found:
             unrecognised.append(origin.file)
     cut = [c.file for capture in captures for c in capture.commands if c.status == "truncated" and c.resource == "logs"]
     lists = {"unrecognised-files": list(dict.fromkeys(unrecognised)), "log-cut": [file for file in cut if file]}

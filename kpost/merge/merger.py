@@ -68,7 +68,7 @@ class Merger:
         captures: list[Capture] = records[Capture]
         for vanished in records[Vanished]:
             self._store.remove(vanished.last_seen)
-        self._store.forget_the_gone(captures)
+        self._store.forget_the_gone(records[Listed], captures)
         tables = replace(
             self.tables,
             context=next((capture.context for capture in captures if capture.context), None),

@@ -80,8 +80,8 @@ class Repeats:
 def _overlap(one: Origin, other: Origin) -> bool:
     if (one.pod and other.pod and _owner(one) != _owner(other)) or (one.node and other.node and one.node != other.node):
         return False
-    return bool(
-        one.first and one.last and other.first and other.last and one.first < other.last > other.first < one.last
+    return bool(one.first and other.last and one.first < other.last) and bool(
+        other.first and one.last and other.first < one.last
     )
 
 

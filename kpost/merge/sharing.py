@@ -5,6 +5,8 @@ Such a pod loses only its managed fields and its containers' IDs. Its raw text c
 
 from sys import intern
 
+from msgspec.structs import replace
+
 from kpost.kube.objects import EndpointSlice, Pod
 
 _TOKEN_VOLUME = "kube-api-access-"  # With a random suffix in each pod.
@@ -51,8 +53,7 @@ class Sharing:
                     for mount in container.volume_mounts:
                         if mount.name == own:
                             mount.name = common
-        shared = like.__copy__()
-        shared.node_name, shared.hostname, shared.affinity = spec.node_name, spec.hostname, like.affinity
+        shared = replace(like, node_name=spec.node_name, hostname=spec.hostname)
         if spec.affinity != like.affinity:  # A DaemonSet's pod is tied to its node.
             shared.affinity = spec.affinity
         if spec.volumes != like.volumes:  # A StatefulSet's pod has its own claims.

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from kpost.kube.objects import ConfigMap, EndpointSlice, Event, Object, Pod, Secret
+from kpost.kube.objects import CLASSES, ConfigMap, EndpointSlice, Event, Object, Pod, Secret
 from kpost.merge.captures import Members, gone, version_of
 from kpost.merge.sharing import Sharing, slim_slice
 from kpost.parsers.objects.capture import Capture
@@ -32,6 +32,8 @@ class Store:
             if not (meta.uid or meta.resource_version or meta.creation_timestamp or _has_status(found)):
                 self._manifests.append(found)
                 continue
+            if not meta.namespace and not found.clustered and found.kind in CLASSES:  # Trimmed before it was pasted.
+                meta.namespace = (found.source and found.source.origin.namespace) or "default"
             if isinstance(found, Pod):
                 self._sharing.slim(found)
             elif isinstance(found, EndpointSlice):
@@ -58,7 +60,9 @@ class Store:
             del self._objects[last_seen.kind][key]
         self._retire(last_seen)
 
-    def forget_the_gone(self, captures: list[Capture]) -> None:
+    def forget_the_gone(self, lists: list[Listed], captures: list[Capture]) -> None:
+        for listed in lists:
+            self.members.setdefault(listed, Members())
         for kind, key in list(gone(self.members, self._objects, captures)):
             if found := self._objects[kind].pop(key, None):
                 self._retire(found)

@@ -10,6 +10,6 @@ from kpost.bundle.stream import Stream
 class Format:
     name: str
     recognise: Callable[[Stream], bool]  # Looks at `head` and `command` only.
-    # Yields the records of `kpost.tables` for the merge to sort by type, and counts `records` and `skipped` on the origin.
+    # Yields records for the merge to sort by type, and counts `records` and `skipped` on the origin.
     parse: Callable[[Stream], Iterator[object]]
     needs_lines: bool = True  # False if it can stream a document that is all on one line.

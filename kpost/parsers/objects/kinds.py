@@ -25,7 +25,7 @@ _TELLTALES = {
     "spec/persistentVolumeReclaimPolicy": "PersistentVolume", "spec/accessModes": "PersistentVolumeClaim",
     "spec/rules": "Ingress", "spec/finalizers": "Namespace", "spec/hard": "ResourceQuota", "spec/renewTime": "Lease",
     "status/nodeInfo": "Node", "status/disruptionsAllowed": "PodDisruptionBudget",
-    "spec/selector/matchLabels": "ReplicaSet",
+    "spec/names": "CustomResourceDefinition", "spec/selector/matchLabels": "ReplicaSet",
 }  # fmt: skip
 
 

@@ -64,6 +64,8 @@ def _mended(value: Any, wanted: inspect.Type) -> Any:
         return [_mended(blank if item is None else item, wanted.item_type) for item in value]
     if isinstance(wanted, inspect.StrType) and isinstance(value, int | float):
         return str(value).lower()
+    if isinstance(wanted, inspect.StrType) and isinstance(value, list) and len(value) == 1:
+        return f"[{value[0]}]"  # Someone wrote [redacted] over it.
     if isinstance(wanted, inspect.DateTimeType) and isinstance(value, str):
         time = msgspec.convert(value, datetime)
         return time if time.tzinfo else time.replace(tzinfo=UTC)

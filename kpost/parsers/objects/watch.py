@@ -10,7 +10,7 @@ from kpost.kube.objects import Object
 from kpost.kube.objects.meta import Moment
 from kpost.parsers.format import Format
 from kpost.parsers.objects.json_lines import embedded, is_history, records
-from kpost.parsers.objects.lists import Objects
+from kpost.parsers.objects.lists import Listed, Objects
 from kpost.source import Line
 from kpost.tables import Change
 
@@ -37,6 +37,7 @@ def _recognise(stream: Stream) -> bool:
 
 def _parse(stream: Stream) -> Iterator[object]:
     origin = stream.origin
+    seen = Listed(origin, is_filtered=True)  # So that a later list can show what went after the watch ended.
     for line, entry in records(stream, _Entry):
         at = entry.received_at
         origin.first, origin.last = min(origin.first or at, at), max(origin.last or at, at)
@@ -48,7 +49,7 @@ def _parse(stream: Stream) -> Iterator[object]:
         if found.kind == "Event":  # One that expires has still happened.
             yield Objects([found])
             continue
-        yield Vanished(found) if entry.type == "DELETED" else Objects([found])
+        yield Vanished(found) if entry.type == "DELETED" else Objects([found], seen)
         yield Change(
             at=at,
             verb="update" if entry.initial else _VERBS[entry.type],

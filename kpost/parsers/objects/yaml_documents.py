@@ -140,6 +140,8 @@ def _parse(stream: Stream) -> Iterator[object]:
         try:
             value = loader.load(part.text)
         except yaml.YAMLError as error:
+            if "nesting depth" in str(error):  # libyaml scans ahead, and newer versions have a limit of their own.
+                raise limits.NESTING.exceeded(origin.file) from None
             origin.skipped += 1
             if listed:
                 listed.is_filtered = True

@@ -26,7 +26,8 @@ class Loader:
 
     def load(self, text: bytes) -> Any:
         """Raises YAMLError."""
-        parser, deepest = yaml.CSafeLoader(text), limits.NESTING.most
+        # A mask such as troubleshoot's ***HIDDEN*** would be taken for an alias.
+        parser, deepest = yaml.CSafeLoader(text.replace(b" ***", b" _**")), limits.NESTING.most
         outer: list[tuple[Any, Any, str | None, int]] = []
         inner: Any = []
         key: Any = _NO_KEY
