@@ -17,11 +17,13 @@ from kpost.merge.coverage import listings, notices
 from kpost.merge.formats import FORMATS
 from kpost.merge.repeats import Repeats
 from kpost.merge.store import Store
+from kpost.merge.terminal import Terminal
 from kpost.parsers.logs import settle_years
 from kpost.parsers.logs.rows import SCHEMAS, ProxyTier, Rows, fold
 from kpost.parsers.objects.capture import Capture, refusals
 from kpost.parsers.objects.lists import Listed, Objects
 from kpost.parsers.objects.watch import Vanished
+from kpost.parsers.text import Printed, printed_clock, printed_listings, printed_objects
 from kpost.source import Origin
 from kpost.story import Remark
 from kpost.tables import NO_CLOCK, Change, ConntrackCount, Listing, RuntimeContainer, Tables, Unit
@@ -32,6 +34,7 @@ class Merger:
         self.tables = Tables()
         self._store = Store()
         self._repeats = Repeats()
+        self._terminal = Terminal()
         self._records: defaultdict[type, list[Any]] = defaultdict(list)
 
     def read(self, stream: Stream) -> None:
@@ -46,6 +49,7 @@ class Merger:
             else:
                 held.append(record)
         if not self._repeats.is_repeat(origins):
+            self._terminal.note(stream.origin, held)
             for record in held:
                 self._records[type(record)].append(record)
 
@@ -86,10 +90,14 @@ class Merger:
             setattr(tables, table, fold(table, [batch.frame for batch in rows if batch.table == table]))
 
         now = at or max((capture.end for capture in captures if capture.end), default=None)
-        now = now or latest_moment(self._store.live(), tables.origins)
+        now = now or latest_moment(self._store.live(), tables.origins, printed_clock(records[Printed]))
         tables.now, tables.has_clock = now or NO_CLOCK, now is not None
         settle_years(tables)
 
+        if printed := records[Printed]:
+            known = self._store.placed()
+            records[Listing] += printed_listings(printed, known)
+            self._store.add_printed(printed_objects(printed, tables.now, known), self._terminal.is_gone)
         tables.listings = listings(records[Listing], records[Listed], captures, self._store.members)
         tables.objects, tables.manifests, tables.former_pods = self._store.finish()
         tables.notices = notices([*tables.notices, *records[Remark]], tables.origins, captures)

@@ -15,7 +15,7 @@ from kpost.source import Origin
 _OWNER = [field.name for field in fields(Whose)]
 _TELLING_START = 2048  # Two logs with times that agree for this long are one log.
 _TIME_COLUMNS = {"traffic": ("second", "second"), "failed_requests": ("start", "start"), "log_lines": ("time", "time")}
-_MERGED_BY_OBJECT = ("json", "yaml", "empty", None)
+_MERGED_BY_OBJECT = ("json", "yaml", "kubectl-table", "kubectl-describe")
 
 
 def _owner(origin: Origin) -> str:

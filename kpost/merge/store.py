@@ -1,7 +1,7 @@
 """Keeps the best observation of each object: live over printed over a manifest, and later over earlier."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kpost.kube.objects import CLASSES, ConfigMap, EndpointSlice, Event, Object, Pod, Secret
 from kpost.merge.captures import Members, gone, version_of
@@ -45,12 +45,21 @@ class Store:
             if held is not found:
                 self._choose(key, held, found)
 
-    def add_printed(self, printed: Iterable[Object]) -> None:
+    def add_printed(self, printed: Iterable[Object], is_gone: Callable[[str, str, str], bool]) -> None:
         """Text says less than JSON or YAML does, so it stands only for what they lack."""
-        has_events = {(event.about.name, event.reason) for event in self.live() if isinstance(event, Event)}
+        told = {_gist(event) for event in self._objects["Event"].values()}
         for found in printed:
-            if not (isinstance(found, Event) and (found.about.name, found.reason) in has_events):
-                self._objects[found.kind].setdefault((found.namespace, found.name), found)
+            key = (found.namespace, found.name)
+            if key in self._objects[found.kind] or (found.kind == "Event" and _gist(found) in told):
+                continue
+            if is_gone(found.kind, *key):
+                self._retire(found)
+            else:
+                self._objects[found.kind][key] = found
+
+    def placed(self) -> list[Object]:
+        """All whose namespace is known so far."""
+        return [*self.live(), *(found for found in self._manifests if found.namespace)]
 
     def remove(self, last_seen: Object) -> None:
         """A watch saw it go."""
@@ -121,6 +130,11 @@ class Store:
 def _has_status(found: Object) -> bool:
     status = getattr(found, "status", None)
     return isinstance(found, Event) or (status is not None and status != type(status)())
+
+
+def _gist(event: Object) -> object:
+    """Printed, an event has no name to know it by."""
+    return isinstance(event, Event) and (event.namespace, event.about.name, event.reason, *event.text.split())
 
 
 def _order(found: Object, other: Object) -> tuple[float, int]:

@@ -52,8 +52,8 @@ def compact(value):
 
 def access_log(seconds, status=200):
     return "".join(
-        f'10.0.0.9 - - [01/Mar/2026:12:{second // 60:02}:{second % 60:02} +0000] "GET /a HTTP/1.1" {status} 5 "-" "curl" '
-        f"80 0.000 [shop-web-80] [] 10.0.0.1:8080 5 0.000 {status} {second:032x}\n"
+        f'10.0.0.9 - - [01/Mar/2026:12:{second // 60:02}:{second % 60:02} +0000] "GET /a HTTP/1.1" {status} 5 '
+        f'"-" "curl" 80 0.000 [shop-web-80] [] 10.0.0.1:8080 5 0.000 {status} {second:032x}\n'
         for second in seconds
     )
 

@@ -200,3 +200,26 @@ def test_an_audit_log_gives_each_completed_write_once(read_files):
     ]
     assert stands_in(cite_line(changes[1].line), text)
     assert stands_in(cite(changes[1].after, "metadata/deletionTimestamp"), text)
+
+
+def table(command, *pods):
+    rows = "".join(f"{name:6} 1/1     Running   0          5m\n" for name in pods)
+    return f"$ kubectl get pods {command}\nNAME   READY   STATUS    RESTARTS   AGE\n{rows}"
+
+
+@pytest.mark.parametrize(
+    ("later", "left"), [("-n shop", ["b"]), ("-n shop -l app=b", ["a", "b"]), ("-n bank", ["a", "b", "b"])]
+)
+def test_a_pod_that_a_later_whole_table_lacks_is_gone(read_text, later, left):
+    tables = read_text(table("-n shop", "a", "b") + table(later, "b"))
+    assert names(tables) == left
+    assert [found.name for found in tables.former_pods] == ([] if "a" in left else ["a"])
+
+
+def test_text_stands_only_for_what_json_lacks_and_a_manifest_gives_it_its_values(read_files):
+    maps = "$ kubectl get configmaps -n shop\nNAME   DATA   AGE\nweb    1      5m\n"
+    values = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\ndata:\n  DB: db:5432\n"
+    tables = read_files({"a.txt": table("-n shop", "a", "b") + maps, "a.json": pretty(pod("a")), "web.yaml": values})
+    assert {name: found.partial for (_, name), found in tables.objects["Pod"].items()} == {"a": False, "b": True}
+    found = tables.objects["ConfigMap"]["shop", "web"]
+    assert (found.data, found.manifest) == ({"DB": "db:5432"}, False)

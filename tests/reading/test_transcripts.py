@@ -28,8 +28,14 @@ def test_each_command_is_a_stream_of_its_own(read_text, prompt):
 @pytest.mark.parametrize(
     ("command", "whose"),
     [
-        ("$ kubectl -n shop logs web-1 -c app -p", {"namespace": "shop", "pod": "web-1", "container": "app", "previous": True}),
-        ("$ k logs --tail 50 pod/web-1 app --namespace=shop | grep -c x", {"namespace": "shop", "pod": "web-1", "container": "app"}),
+        (
+            "$ kubectl -n shop logs web-1 -c app -p",
+            {"namespace": "shop", "pod": "web-1", "container": "app", "previous": True},
+        ),
+        (
+            "$ k logs --tail 50 pod/web-1 app --namespace=shop | grep -c x",
+            {"namespace": "shop", "pod": "web-1", "container": "app"},
+        ),
         ("$ oc logs -l 'app=web,tier!=db' -nshop --previous=false", {"namespace": "shop", "selector": {"app": "web"}}),
         ("$ sudo k3s kubectl logs deploy/web --since=1h", {"workload": "web"}),
         ("$ ssh -i key root@node-1 'sudo journalctl -u kubelet'", {"node": "node-1"}),
@@ -38,7 +44,7 @@ def test_each_command_is_a_stream_of_its_own(read_text, prompt):
         ("$ ssh node-3\n$ exit\n$ cat saved.log", {}),
         ("me@laptop:~$ cat saved.log", {}),
     ],
-)  # fmt: skip
+)
 def test_a_command_says_whose_output_follows(read_text, command, whose):
     (origin,) = read_text(f"{command}\n2026-03-01T12:00:00Z INFO started\n").origins
     keys = ("namespace", "pod", "container", "selector", "workload", "node", "previous")
@@ -88,12 +94,18 @@ def test_kubectls_complaint_is_not_the_pods_log(read_text):
         ("mg/namespaces/shop/pods/web-1/app/app/logs/current.log", ("shop", "web-1", "app", False, None)),
         ("mg/namespaces/shop/pods/web-1/app/app/logs/previous.insecure.log", ("shop", "web-1", "app", True, None)),
         ("/var/log/pods/shop_web-1_0a-1b/app/0.log", ("shop", "web-1", "app", False, None)),
-        ("/sos_commands/kubernetes/pods/kubectl_--kubeconfig_.a_b_--namespace_shop_logs_web-1", ("shop", "web-1", None, False, None)),
-        ("/sosreport-node-1-2026-03-01-abc/sos_commands/firewall_tables/iptables_-nvL", (None, None, None, False, "node-1")),
+        (
+            "/sos_commands/kubernetes/pods/kubectl_--kubeconfig_.a_b_--namespace_shop_logs_web-1",
+            ("shop", "web-1", None, False, None),
+        ),
+        (
+            "/sosreport-node-1-2026-03-01-abc/sos_commands/firewall_tables/iptables_-nvL",
+            (None, None, None, False, "node-1"),
+        ),
         ("x/nodes/node-1/iptables-save.txt", (None, None, None, False, "node-1")),
         ("/home/me/logs/app.log", (None, None, None, False, None)),
     ],
-)  # fmt: skip
+)
 def test_a_path_says_whose_output_it_is(path, whose):
     found = place_of(path).whose
     assert (found.namespace, found.pod, found.container, found.previous, found.node) == whose
