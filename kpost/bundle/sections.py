@@ -49,6 +49,7 @@ class Section:
     whose: Whose
     command: tuple[str, ...] = ()
     first_line: int = 1
+    was_run: bool = False  # A prompt shows it, so even no output is an answer.
 
 
 def has_sections(head: bytes) -> bool:
@@ -99,7 +100,8 @@ def _after(border: re.Match[str], above: Section, shell: Shell) -> Section:
         return above
     if border["pod"]:
         return Section(Whose(border["namespace"], border["pod"], border["container"]))
-    return Section(*shell.run(border["typed"], border["host"] or border["bracketed"]))
+    owner, command = shell.run(border["typed"], border["host"] or border["bracketed"])
+    return Section(owner, command, was_run=border.start("typed") > border.start() and command[:1] == ("kubectl",))
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[str]:

@@ -37,7 +37,7 @@ def streams(file: File, origins: list[Origin], zone: tzinfo) -> Iterator[Stream]
     else:
         for section, chunks in sections(text, whole):
             content = Chunks(chunks)
-            if section.whose.pod or section.whose.selector or not _is_blank(content.peek(HEAD)):
+            if section.was_run or section.whose.pod or not _is_blank(content.peek(HEAD)):
                 yield _stream(origin_of(section), section, content, zone)
 
 

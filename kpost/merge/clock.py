@@ -8,13 +8,24 @@ from kpost.source import Origin
 from kpost.tables import NO_CLOCK
 
 _LATEST_YEAR = 2200
+_LEAST_OFFSET, _GREATEST_OFFSET = timedelta(minutes=45), timedelta(hours=15)
 
 
-def latest_moment(objects: Iterable[Object], origins: list[Origin], *others: datetime | None) -> datetime | None:
-    moments = [*others, *(origin.last for origin in origins)]
-    for found in objects:
-        moments.append(max(filter(None, _moments(found)), default=None))
-    # Times that name no year are given NO_CLOCK's, until this function's result settles them.
+def latest_moment(
+    objects: Iterable[Object], printed: datetime | None, origins: list[Origin], zoneless: set[int]
+) -> datetime | None:
+    """`zoneless`: the origins whose times were read in a zone that was only assumed."""
+    moments = [printed, *(origin.last for origin in origins if origin.id not in zoneless)]
+    moments += (max(filter(None, _moments(found)), default=None) for found in objects)
+    sure, assumed = _latest(moments), [origins[id].last for id in zoneless]
+    if sure:
+        # A log that runs hours ahead of all else was more likely written in another zone.
+        assumed = [time for time in assumed if time and not _LEAST_OFFSET < time - sure < _GREATEST_OFFSET]
+    return _latest([sure, *assumed])
+
+
+def _latest(moments: list[datetime | None]) -> datetime | None:
+    # Times that name no year are given NO_CLOCK's, until the latest moment settles them.
     return max((time for time in moments if time and NO_CLOCK.year < time.year < _LATEST_YEAR), default=None)
 
 

@@ -35,6 +35,7 @@ class Merger:
         self._store = Store()
         self._repeats = Repeats()
         self._terminal = Terminal()
+        self._zoneless: set[int] = set()
         self._records: defaultdict[type, list[Any]] = defaultdict(list)
 
     def read(self, stream: Stream) -> None:
@@ -52,6 +53,8 @@ class Merger:
             self._terminal.note(stream.origin, held)
             for record in held:
                 self._records[type(record)].append(record)
+                if isinstance(record, Remark) and record.kind == "assumed-zone":
+                    self._zoneless.update(origin.id for origin in origins)
 
     def _parsed(self, stream: Stream) -> Iterator[object]:
         try:
@@ -90,7 +93,7 @@ class Merger:
             setattr(tables, table, fold(table, [batch.frame for batch in rows if batch.table == table]))
 
         now = at or max((capture.end for capture in captures if capture.end), default=None)
-        now = now or latest_moment(self._store.live(), tables.origins, printed_clock(records[Printed]))
+        now = now or latest_moment(self._store.live(), printed_clock(records[Printed]), tables.origins, self._zoneless)
         tables.now, tables.has_clock = now or NO_CLOCK, now is not None
         settle_years(tables)
 

@@ -16,9 +16,10 @@ class Terminal:
     def note(self, origin: Origin, records: Iterable[object]) -> None:
         """One command's records."""
         for record in records:
-            if isinstance(record, Listing) and record.status == "ok":
+            # With no line to show for it, the output may only have been left out.
+            if isinstance(record, Listing) and record.status == "ok" and record.evidence:
                 self._last_table[origin.input, origin.file, record.kind, record.namespace or "*"] = origin
-            elif isinstance(record, Printed) and record.kind == "Listing":
+            elif isinstance(record, Printed) and record.kind == "Listing" and record.line.text:
                 self._last_table[origin.input, origin.file, record.name, None] = origin
             elif isinstance(record, Printed):
                 self._last_seen[record.kind, record.name][record.namespace] = origin

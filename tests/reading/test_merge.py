@@ -223,3 +223,15 @@ def test_text_stands_only_for_what_json_lacks_and_a_manifest_gives_it_its_values
     assert {name: found.partial for (_, name), found in tables.objects["Pod"].items()} == {"a": False, "b": True}
     found = tables.objects["ConfigMap"]["shop", "web"]
     assert (found.data, found.manifest) == ({"DB": "db:5432"}, False)
+
+
+@pytest.mark.parametrize(("written", "now"), [("12:10:00", at(10)), ("20:10:00", at(0))])
+def test_a_log_in_an_unknown_zone_does_not_put_now_hours_ahead(read_files, written, now):
+    tables = read_files({"a.json": pretty(pod("a")), "logs/shop/a/app.log": f"2026-03-01 {written} INFO started\n"})
+    assert tables.now == now
+    assert noticed(tables, "assumed-zone") == [{"zone": "UTC"}]
+
+
+def test_a_command_that_printed_nothing_found_nothing(read_text):
+    tables = read_text("$ kubectl get networkpolicies -n shop\n" + table("-n shop", "a"))
+    assert coverage(tables) == {("NetworkPolicy", "shop", "ok"), ("Pod", "shop", "ok")}
