@@ -56,7 +56,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 class Advice:
     def __init__(self, causes: list[Wording]) -> None:
         self._causes = causes
-        self.steps = list(dict.fromkeys(self.parts("first-step") + self.parts("step")))
+        self.steps = list(dict.fromkeys(self.parts("first-step") + self.parts("step") + self.parts("last-step")))
 
     def parts(self, name: str) -> list[Part]:
         return list(dict.fromkeys(part for cause in self._causes for part in cause.parts if part.name == name))
@@ -95,7 +95,7 @@ class Advice:
 
 
 def _merged(first: Any, second: Any) -> Any:
-    """As Kubernetes merges: maps by key, and lists of named things by name. Where they disagree, the first cause wins."""
+    """As Kubernetes merges: maps by key, and named things by name. Where they disagree, the first cause wins."""
     if isinstance(first, dict) and isinstance(second, dict):
         return first | {key: _merged(first[key], value) if key in first else value for key, value in second.items()}
     if isinstance(first, list) and all(isinstance(item, dict) and "name" in item for item in first + second):

@@ -140,4 +140,4 @@ def _verbatim(line: str) -> str:
     return _VALUE.sub(lambda m: _shortened(m[1][1:]).replace("```", "'''"), line)
 
 
-_BLOCKS = {"sh": _shell, "yaml": _yaml}
+_BLOCKS = {"sh": _shell, "bash": _shell, "yaml": _yaml}

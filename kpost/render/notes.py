@@ -16,7 +16,8 @@ _LARGEST = 1_000_000
 # `- 07:41 Paged`, `- **2026-07-21 07:41:05 UTC**: Paged` or `| 07:41 | Paged |`
 _ENTRY = re.compile(
     r"(?:[-*+]|\d+[.)]|\|) *[*`]*(?:(?P<day>\d{4}-\d\d-\d\d)[T ])?(?P<time>\d\d?:\d\d(?::\d\d)?)"
-    r"(?P<offset>Z| ?UTC\b(?![+-])|[+-]\d\d:\d\d)?(?![\d:]\d|\s*[ap]\.?m\b|\s*[-\u2013]\s*\d\d?:\d\d)[*`]*"
+    r"(?P<offset>Z| ?UTC\b(?![+-])|(?(day)[+-]\d\d:\d\d|Z))?"
+    r"(?![\d:]\d|\s*[ap]\.?m\b|\s*[-\u2013]\s*\d\d?:\d\d)[*`]*"  # Not a 12-hour time, nor a period.
     r"[\s:\uff1a|,\u2013\u2014-]*(?P<text>.*?[^\s|])[\s|]*",
     re.DOTALL | re.IGNORECASE,
 )

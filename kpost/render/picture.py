@@ -1,4 +1,4 @@
-"""The timeline's geometry. Times become percentages of the width, so that it fits any screen and its text stays legible."""
+"""The timeline's geometry. Times become shares of the width, so it fits any screen without shrinking its text."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta

@@ -70,9 +70,11 @@ class Postmortem:
     @cached_property
     def templates(self) -> Templates:
         templates = Templates(
-            self.clock, strict=self._strict, report=self.report, story=self.report.story, inputs=self.inputs, state=self._state,
-            finding=self._finding, say=self.say, cited=self.citations.cite, alert_name=_alert_name,
+            self.clock, strict=self._strict, report=self.report, story=self.report.story, inputs=self.inputs,
+            state=self._state, finding=self._finding, say=self.say, cited=self.citations.cite, alert_name=_alert_name,
             sparkline=sparkline, verbatim=self._keep_verbatim, picture_here=lambda name: Markup(f"\x07{name}"),
+            rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
+            pod_spec=lambda change: {"spec": {"template": {"spec": change}}},
         )  # fmt: skip
         templates.share_macros("macros.md.j2")
         return templates

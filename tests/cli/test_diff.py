@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+from kpost.diff import compare
+from tests.builders import NOW, Scene
+from tests.render.incidents import healthy, outage
+
+BOTH = ["finalizer-stuck", "scaled-to-zero"]
+
+
+@pytest.fixture
+def later(tmp_path):
+    return Scene(tmp_path / "later")
+
+
+def groups(kpost, before, after):
+    status, out, _ = kpost("diff", before, after, "--format", "json")
+    assert status == 0
+    listed = {name: entries for name, entries in json.loads(out).items() if name != "schema" and entries}
+    return {name: sorted(entry["code"] for entry in entries) for name, entries in listed.items()}
+
+
+def test_cleared_left_and_added(kpost, bundle, later):
+    fixed = healthy(later).write()
+    assert groups(kpost, bundle, fixed) == {"cleared": BOTH}
+    assert groups(kpost, bundle, bundle) == {"left": BOTH}
+    assert groups(kpost, fixed, bundle) == {"added": BOTH}
+    assert "Cleared (2)\n  scaled-to-zero  Deployment shop/web  (was: root cause)" in kpost("diff", bundle, fixed).out
+
+
+def test_another_namespace_clears_nothing(kpost, bundle, later):
+    elsewhere = healthy(later, namespace="blog").write()
+    assert groups(kpost, bundle, elsewhere) == {"unchecked": BOTH}
+    assert "its namespace was not collected" in kpost("diff", bundle, elsewhere).out
+
+
+def test_a_log_alone_clears_nothing(kpost, bundle, later):
+    assert groups(kpost, bundle, healthy(later).write() / "logs") == {"unchecked": BOTH}
+
+
+def test_a_fault_that_has_ended_is_cleared_though_still_on_record(scene):
+    before = outage(scene).analyze()
+    after = before.model_copy(deep=True)
+    after.root_causes[0].until = NOW
+    difference = compare(before, after)
+    assert ([entry.ended for entry in difference.cleared], len(difference.left)) == ([NOW], 1)
+
+
+def test_a_fault_of_rollouts_needs_a_rollout_to_be_cleared(scene, later):
+    before, after = outage(scene).analyze(), healthy(later).analyze()
+    before.root_causes[0].code = "shutdown-before-drain"
+    assert [entry.missing for entry in compare(before, after).unchecked] == [["rollout"]]
+    after.terminations = before.terminations
+    assert not compare(before, after).unchecked

@@ -1,0 +1,34 @@
+"""Writes the docs that come from the source: `python -m tests.render.generate_docs`."""
+
+import json
+from pathlib import Path
+
+import kpost
+from kpost.model import Report
+from kpost.render import catalogue
+from kpost.render.environment import Templates
+from kpost.render.postmortem import Postmortem
+from tests.render import browser
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "sample-dumps" / "stuck-terminating.tgz"
+
+
+def example():
+    return Postmortem(kpost.analyze([SAMPLE]), inputs=[SAMPLE.name], strict=True)
+
+
+GENERATED = {
+    "docs/causes.md": lambda: Templates(strict=True).markdown("causes-page.md.j2", entries=catalogue.entries()),
+    "docs/report.schema.json": lambda: json.dumps(Report.model_json_schema(mode="serialization"), indent=2) + "\n",
+    "docs/example/postmortem.md": lambda: example().markdown(),
+    "docs/example/postmortem.html": lambda: example().html(),
+}
+
+if __name__ == "__main__":
+    for name, generate in GENERATED.items():
+        (ROOT / name).write_text(generate(), "utf-8")
+    if browser.CHROMIUM:
+        browser.screenshot(ROOT / "docs/example/postmortem.html", ROOT / "docs/example/postmortem.png", 1000, 1300)
+    else:
+        print("Chromium is not installed, so docs/example/postmortem.png was left as it is.")

@@ -1,0 +1,21 @@
+import re
+
+import pytest
+import typer
+
+from kpost.cli import app
+from tests.render.generate_docs import GENERATED, ROOT
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_generated_docs_are_current(name):
+    is_current = (ROOT / name).read_text("utf-8") == GENERATED[name]()
+    assert is_current, "run: python -m tests.render.generate_docs"
+
+
+def test_every_command_and_option_of_analyze_is_documented():
+    page, commands = (ROOT / "docs/commands.md").read_text("utf-8"), typer.main.get_command(app).commands
+    assert set(commands) <= set(re.findall(r"`kpost ([\w-]+)", page))
+    assert {flag for option in commands["analyze"].params for flag in option.opts if flag[0] == "-"} <= set(
+        re.findall(r"`(--?[\w-]+)", page)
+    )

@@ -1,0 +1,72 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from kpost.errors import InputError
+from kpost.render.notes import parse_notes, read_notes
+from kpost.render.phrases import Clock
+
+CLOCK = Clock(UTC, datetime(2026, 7, 21, 23, 50, tzinfo=UTC))
+NOTES = "## Détection\n\nUne alerte.\n\n## 时间线\n\n- 23:55 值班人员收到告警\n"
+
+
+def entries(text, clock=CLOCK):
+    return [(f"{entry.at.astimezone(UTC):%d %H:%M:%S}", entry.text) for entry in parse_notes(text, clock).entries]
+
+
+def sections(text):
+    return [(section.heading, section.text) for section in parse_notes(text, CLOCK).sections]
+
+
+@pytest.mark.parametrize(
+    ("text", "at"),
+    [
+        ("- 23:55 Paged", "21 23:55:00"),
+        ("* **23:55:07**: Paged", "21 23:55:07"),
+        ("1. 0:10 - Paged", "22 00:10:00"),
+        ("- 2026-07-20T08:00:00+02:00 Paged", "20 06:00:00"),
+        ("- 23:55 UTC \u2013 Paged", "21 23:55:00"),
+        ("| When | What |\n|---|---|\n| 23:55 | Paged |", "21 23:55:00"),
+    ],
+)
+def test_an_item_that_starts_with_a_time_is_an_entry(text, at):
+    assert entries(text) == [(at, "Paged")]
+    assert sections(text) == []
+
+
+def test_a_time_is_on_the_clock_that_is_shown():
+    shanghai = Clock(ZoneInfo("Asia/Shanghai"), CLOCK.anchor)
+    assert entries("- 07:55 Paged", shanghai) == [("21 23:55:00", "Paged")]
+
+
+@pytest.mark.parametrize(
+    "text", ["- 23:55 Paged\n- Later, lunch", "- 25:99 Paged", "- 11:55 pm Paged", "- 23:55-23:59 Paged", "- 23:55"]
+)
+def test_what_cannot_be_placed_stays_as_written(text):
+    assert (entries(text), sections(f"## Log\n{text}")) == ([], [("Log", text)])
+
+
+def test_any_language():
+    assert sections(NOTES) == [("Détection", "Une alerte.")]
+    assert entries(NOTES) == [("21 23:55:00", "值班人员收到告警")]
+
+
+def test_a_heading_inside_a_fence_is_code_and_an_open_fence_is_closed():
+    assert sections("Intro\n\n```sh\n## not a heading") == [("", "Intro\n\n```sh\n## not a heading\n```")]
+
+
+def test_a_link_definition_after_a_timeline_survives():
+    assert sections("- 23:55 See [chat]\n\n[chat]: https://example.org") == [("", "[chat]: https://example.org")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "notes.md").write_bytes(NOTES.replace("\n", "\r\n").encode(encoding))
+    assert read_notes(tmp_path / "notes.md") == NOTES
+
+
+def test_another_encoding_is_named_and_not_garbled(tmp_path):
+    (tmp_path / "notes.md").write_bytes("时间线".encode("gbk"))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_notes(tmp_path / "notes.md")
