@@ -48,7 +48,9 @@ _CALLS = (
 _DNS_PATTERNS = [(cue, re.compile(pattern)) for cue, pattern in (*_LOOKUPS, *_CALLS)]
 _CALL_PATTERNS = _DNS_PATTERNS[len(_LOOKUPS) :]
 _SOURCE_FILE = re.compile(r"\.(?:go|java|py|js|ts|cs|cc|rb|rs|kt|php)$|^\d+$|^[\d-]+T\d+$")
-_HELP_LINK = re.compile(r"(?:[Ss]ee|[Vv]isit|check|information|[Dd]etails|docs?|refer(?:r?er)?|at)\W{1,4}$")
+_HELP_LINK = re.compile(
+    r"(?i)\b(?:see|visit|article|documentation|information|troubleshoot\w*|learn more)\b[^\"{}]*$|referr?er\W+$"
+)
 _STATUS = re.compile(r"\b(5\d\d)\b")
 _DURATION = re.compile(
     r"(?:\bafter|\btook|\belapsed|\bduration|\blatency|imeout(?: of|=))(?:_(?P<named>ms|s))?\W{0,3}"
@@ -64,7 +66,7 @@ def callee(line: str, *, lookup_failed: bool) -> tuple[str | None, int | None]:
             parts = match.groupdict()
             name = parts["host"].strip("[]").lower()
             port = int(parts["port"]) if parts.get("port") else _DEFAULT_PORTS.get(parts.get("scheme") or "")
-            is_link = cue == "://" and _HELP_LINK.search(line[max(0, match.start() - 20) : match.start()])
+            is_link = cue == "://" and _HELP_LINK.search(line[max(0, match.start() - 100) : match.start()])
             is_resolver = lookup_failed and port == 53
             if is_link or is_resolver or _SOURCE_FILE.search(name) or (port or 0) > 65535 or host not in (None, name):
                 continue

@@ -4,22 +4,17 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from kpost.parsers.logs.patterns import BODY, ip_of
+from kpost.parsers.logs.patterns import BODY, collected, ip_of, split
 from kpost.parsers.logs.rows import Pile, Rows, fold
 from kpost.source import Origin
 from kpost.tables import DNS_QUERIES
 
 SIGNATURE = r':\d+ - (?:\[[^\]]+\] )?\d+ "[A-Z0-9]+ (?:IN|CH) \S+ (?:udp|tcp) '
 
-
-def _words(text: pl.Expr, separator: str, *names: str) -> pl.Expr:
-    return text.str.split_exact(separator, len(names) - 1).struct.rename_fields(names).struct.unnest()
-
-
-_THIRDS = _words(BODY, '"', "lead", "question", "answer")
+_THIRDS = split(BODY, '"', "lead", "question", "answer")
 _WORDS = (
-    _words(pl.col("question"), " ", "type", "_class", "name", "protocol"),
-    _words(pl.col("answer"), " ", "_space", "rcode", "flags"),
+    split(pl.col("question"), " ", "type", "_class", "name", "protocol"),
+    split(pl.col("answer"), " ", "_space", "rcode", "flags"),
 )
 _IS_QUERY = (pl.col("protocol").is_in(["udp", "tcp"]) & pl.col("flags").is_not_null()).fill_null(False)
 # With no response written there are no flags, and some versions log the code as NOERROR.
@@ -36,7 +31,7 @@ class QueryLog:
 
     def read(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
         """Returns the lines that are not queries, and the times of those that are."""
-        lines = batch.lazy().with_columns(_THIRDS).with_columns(_WORDS).with_columns(query=_IS_QUERY).collect()
+        lines = collected(batch.lazy().with_columns(_THIRDS).with_columns(_WORDS).with_columns(query=_IS_QUERY))
         queries = lines.filter("query").with_columns(
             self._id,
             client=_CLIENT,

@@ -33,7 +33,7 @@ _EXCEPTION = re.compile(
     r"\s*(?:Caused by: |---> )?(?:[\w.$]*(?:Error|Exception)[\w$]*(?::|$| \[| \()|(?i:error)\b|Traceback )"
 )
 _CRASH = re.compile(
-    r"(?i)^\W*(?:panic|fatal(?: error)?):|application (?:run failed|failed to start)|^unhandled exception\."
+    r"(?i)^(?:panic|fatal):|^\W*fatal error|application (?:run failed|failed to start)|^unhandled exception\."
     r"|^exception in thread \"main\"|segmentation fault"
 )
 _CLIENT_LEFT = re.compile(r"ClientAbortException|client prematurely closed|client timed out|TLS handshake error from")
@@ -87,7 +87,7 @@ def _failed_call(kind: str, line: str, phrases: str, level: Level | None) -> Mea
     if _CLIENT_LEFT.search(line):
         return None
     host, port = callee(line, lookup_failed=kind in ("dns-failure", "name-not-found"))
-    # Routine lines mention timeouts and statuses freely. One counts only if it has a socket's own error, and names whom.
+    # Routine lines mention timeouts and statuses freely. One counts only with a socket's own error and a host.
     if level == "info" and not (host and (kind in _SOCKET_ERRORS or "i/o timeout" in phrases)):
         return None
     if kind == "timeout" and not host and not _CALL_TIMEOUT.search(line):
@@ -98,7 +98,7 @@ def _failed_call(kind: str, line: str, phrases: str, level: Level | None) -> Mea
 
 
 _SOCKET_ERRORS = ("refused", "unreachable", "name-not-found", "dns-failure")
-_CALL_TIMEOUT = re.compile(r"(?i)connect|socket|dial|rpc|request|http|i/o|urlopen|download|DEADLINE_EXCEEDED")
+_CALL_TIMEOUT = re.compile(r"(?i)connect|socket|dial|rpc error|request|http|i/o|urlopen|download|DEADLINE_EXCEEDED")
 _SETTING = re.compile(r"(?i)^[^:]*(?:connect|read) ?timeout\w*\W{0,2}[ =:]+\d")
 
 
@@ -117,7 +117,12 @@ def _process(kinds: tuple[str, ...], line: str, phrases: str, level: Level | Non
         return Meaning("permission-denied")
     if level == "fatal" or ("fatal" in kinds and level != "info" and _CRASH.search(line)):
         return Meaning("fatal")
-    if "stopping" in kinds and not _PART_STOPPING.search(phrases) and not _HANDLER.search(line):
+    if (
+        "stopping" in kinds
+        and "container" not in line
+        and not _PART_STOPPING.search(phrases)
+        and not _HANDLER.search(line)
+    ):
         return Meaning("stopping")
     if level == "error" or (level is None and "error" in kinds and _EXCEPTION.match(line)):
         return Meaning("error")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpost.parsers.logs.meaning import STACK_FRAME, Meaning, meaning_of
-from kpost.parsers.logs.patterns import BODY, for_polars
+from kpost.parsers.logs.patterns import BODY, collected, for_polars
 from kpost.parsers.logs.phrases import ANY_PHRASE, FAILURES, kinds_of
 from kpost.parsers.logs.rows import Rows
 from kpost.parsers.logs.served import Request, resembles_request, served_request
@@ -66,7 +66,7 @@ class Notes:
 
     def read(self, batch: pl.DataFrame) -> list[int]:
         """Returns times among which are the batch's first and last."""
-        lines = batch.lazy().filter(_OWN).select("line", "text", "body", _STAMP, _PHRASES).collect()
+        lines = collected(batch.lazy().filter(_OWN).select("line", "text", "body", _STAMP, _PHRASES))
         self.lines += lines.height
         stamps = lines["stamp"]
         stamped = stamps.null_count() < len(stamps)

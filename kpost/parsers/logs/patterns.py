@@ -17,6 +17,16 @@ def for_polars(pattern: str) -> str:
     return pattern
 
 
+def collected(rows: pl.LazyFrame) -> pl.DataFrame:
+    """The streaming engine takes four times as long to start, which thousands of small logs would feel."""
+    return rows.collect(engine="in-memory")
+
+
+def split(text: pl.Expr, separator: str, *names: str) -> pl.Expr:
+    """A column for each of the first pieces."""
+    return text.str.split_exact(separator, len(names) - 1).struct.rename_fields(names).struct.unnest()
+
+
 def groups(pattern: str) -> pl.Expr:
     """A column for each named group; null where the line does not match."""
     return BODY.str.extract_groups(for_polars(pattern)).struct.unnest()

@@ -45,11 +45,17 @@ class _Log:
             self._open(batch)
         self._opened = True
         if self._program:
-            batch, times = self._program.read(batch)
-            self._origin.records += len(times)
-            self._cover(times.to_physical().min(), times.to_physical().max())
+            batch = self._counting(*self._program.read(batch))
         if batch.height:
             self._cover(*self._notes.read(batch))
+
+    def skim(self, lines: pl.DataFrame, stamped: bool) -> pl.DataFrame:
+        return self._counting(*self._program.skim(lines, stamped)) if isinstance(self._program, AccessLog) else lines
+
+    def _counting(self, rest: pl.DataFrame, times: pl.Series) -> pl.DataFrame:
+        self._origin.records += len(times)
+        self._cover(times.to_physical().min(), times.to_physical().max())
+        return rest
 
     def _identify(self, batch: pl.DataFrame) -> AccessLog | coredns.QueryLog | None:
         signed = batch["body"].str.contains(_ANY_SIGNATURE)
@@ -116,7 +122,7 @@ def read_log(stream: Stream) -> Iterator[object]:
     logs: dict[Writer | None, _Log] = {None: _Log(stream.origin, clock)}
     failure = None
     try:
-        for writer, batch in batches(stream):
+        for writer, batch in batches(stream, logs[None].skim):
             if writer and writer not in logs:
                 origin = _origin_of(writer, stream.origin)
                 yield origin

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from kpost.parsers.logs.patterns import collected
 from kpost.tables import DNS_QUERIES, FAILED_REQUESTS, LOG_LINES, SERVED, TRAFFIC, UPSTREAMS
 
 SCHEMAS = {
@@ -97,7 +98,7 @@ def fold(table: str, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     schema = SCHEMAS[table]
     if not frames:
         return schema.to_frame()
-    return _FOLDS[table](pl.concat(frames).lazy()).select(schema.names()).collect()
+    return collected(_FOLDS[table](pl.concat(frames).lazy()).select(schema.names()))
 
 
 class Pile:
@@ -118,4 +119,4 @@ class Pile:
             self._limit = max(FOLD_AT, 3 * self._height)
 
     def folded(self) -> pl.DataFrame:
-        return fold(self.table, self._frames if self._height else [])
+        return fold(self.table, self._frames)

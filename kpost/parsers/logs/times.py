@@ -81,7 +81,8 @@ class Clock:
 
 
 def parsed(text: pl.Expr, form: str) -> pl.Expr:
-    return text.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+    # Remembering each distinct text pays only if there are few.
+    return text.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False, cache="%.f" not in form)
 
 
 def iso_time(text: pl.Expr) -> pl.Expr:
@@ -93,7 +94,7 @@ def common_time(text: pl.Expr) -> pl.Expr:
 
 
 def lasting(seconds: pl.Expr) -> pl.Expr:
-    return (seconds.clip(0, 1e8) * 1e6).cast(pl.Int64, strict=False).fill_null(0).cast(pl.Duration("us"))
+    return (seconds.clip(0, 1e8) * 1e6 + 0.5).cast(pl.Int64, strict=False).fill_null(0).cast(pl.Duration("us"))
 
 
 def settle_year(time: datetime, now: datetime) -> datetime:

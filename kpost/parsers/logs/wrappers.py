@@ -4,18 +4,24 @@ A batch has the columns `line`, `text` (verbatim), `body` (what the program wrot
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from kpost.bundle.stream import Stream
-from kpost.parsers.logs.patterns import BODY, ISO_TIME, for_polars, groups
+from kpost.parsers.logs.patterns import BODY, ISO_TIME, collected, for_polars, groups
 from kpost.parsers.logs.times import iso_time
 from kpost.tables import TIME
 
 BATCH_BYTES = 4 << 20
+SAMPLE_BYTES = 1 << 16
 SAMPLE_LINES = 20
+MOST_GATHERED = 16  # Batches, whose memory the lines left of them may hold on to.
+LONGEST_JOINED = 1 << 20
+
+# Given lines as they are (`line`, `text`) and whether each starts with a time, it deals with some and returns the rest.
+Skim = Callable[[pl.DataFrame, bool], pl.DataFrame]
 
 _NAME = r"[a-z0-9][a-z0-9.-]*"
 _GENERATED_NAME = rf"{_NAME}-(?:[bcdfghj-np-tv-z24-9]{{5}}|\d+)"
@@ -143,36 +149,60 @@ def _joined(pieces: pl.DataFrame) -> pl.DataFrame:
     return whole.select(pieces.columns)
 
 
-def _frames(stream: Stream) -> Iterator[pl.DataFrame]:
+def _lines(stream: Stream) -> Iterator[tuple[Wrapping, pl.DataFrame]]:
     number = stream.first_line
-    wrapping = unfinished = None
+    wrapping = None
     for block in _blocks(stream.chunks):
-        wrapping = wrapping or wrapping_of(sample(block[:65536].decode(errors="ignore")))
-        texts = pl.Series("text", block.decode().removesuffix("\n").split("\n"), pl.String)
-        if b"\r" in block:
+        text = block.decode()
+        wrapping = wrapping or wrapping_of(sample(text[:SAMPLE_BYTES]))
+        texts = pl.Series("text", [text]).str.split("\n").explode()
+        texts = texts.head(-1) if text.endswith("\n") else texts
+        if "\r" in text:
             texts = texts.str.strip_chars_end("\r")
-        numbers = pl.int_range(number, number + len(texts), dtype=pl.UInt64).alias("line")
+        numbers = pl.int_range(number, number + len(texts), dtype=pl.UInt64, eager=True).alias("line")
         number += len(texts)
-        lines = texts.to_frame().lazy().with_columns(numbers).select(_WHOLE)
-        kept = _COLUMNS
+        yield wrapping, pl.DataFrame([numbers, texts])
+
+
+def _skimmed(frames: Iterator[tuple[Wrapping, pl.DataFrame]], skim: Skim) -> Iterator[tuple[Wrapping, pl.DataFrame]]:
+    """What `skim` leaves is gathered, since a batch costs nearly the same however few its lines."""
+    left: list[pl.DataFrame] = []
+    try:
+        for wrapping, lines in frames:
+            plain = not wrapping.prefix and wrapping.frame in (None, _STAMP)
+            left.append(skim(lines, bool(wrapping.frame)) if plain else lines)
+            if len(left) == MOST_GATHERED or 2 * sum(frame.height for frame in left) >= lines.height:
+                yield wrapping, pl.concat(left)
+                left = []
+    except Exception:
+        yield from [(wrapping, pl.concat(left))] if left else ()
+        raise
+    if left:
+        yield wrapping, pl.concat(left)
+
+
+def _unwrapped(frames: Iterator[tuple[Wrapping, pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+    unfinished = None
+    for wrapping, frame in frames:
+        lines, kept = frame.lazy().select(_WHOLE), _COLUMNS
         if wrapping.prefix:
             lines, kept = _unprefixed(lines, wrapping.prefix), [*kept, "namespace", "pod", "container"]
         if wrapping.frame:
             lines = _unframed(lines, wrapping.frame)
         if wrapping.frame in (_CRI, _DOCKER):
-            pieces = lines.select(*kept, "channel", "ends").collect()
+            pieces = collected(lines.select(*kept, "channel", "ends"))
             whole = _joined(pieces if unfinished is None else pl.concat([unfinished, pieces]))
-            waits = ~pl.col("ends").fill_null(True) & (BODY.str.len_bytes() < BATCH_BYTES)
+            waits = ~pl.col("ends").fill_null(True) & (BODY.str.len_bytes() < LONGEST_JOINED)
             unfinished = whole.filter(waits)
             yield whole.filter(~waits).select(kept)
         else:
-            yield lines.select(kept).collect()
+            yield collected(lines.select(kept))
     if unfinished is not None and unfinished.height:
         yield unfinished.drop("channel", "ends")
 
 
-def batches(stream: Stream) -> Iterator[tuple[Writer | None, pl.DataFrame]]:
-    for frame in _frames(stream):
+def batches(stream: Stream, skim: Skim) -> Iterator[tuple[Writer | None, pl.DataFrame]]:
+    for frame in _unwrapped(_skimmed(_lines(stream), skim)):
         if "pod" not in frame.columns:
             yield None, frame
             continue

@@ -1,15 +1,15 @@
 """ingress-nginx's access log, as text and as JSON. Its time is when the request ended."""
 
+from datetime import datetime
+
 import polars as pl
 
-from kpost.parsers.logs.patterns import BODY, COMMON_TIME, code, ip_of, json_value, number
+from kpost.parsers.logs.patterns import BODY, COMMON_TIME, code, collected, ip_of, json_value, number, split
 from kpost.parsers.logs.proxies.proxy import INGRESS, STATUS, Proxy, first_of, outcome, without_protocol
-from kpost.parsers.logs.times import common_time, iso_time, lasting
+from kpost.parsers.logs.times import common_time, iso_time, lasting, parsed
 from kpost.tables import TIME
 
-
-def _split(text: pl.Expr, separator: str, names: list[str]) -> pl.Expr:
-    return text.str.split_exact(separator, len(names) - 1).struct.rename_fields(names).struct.unnest()
+_SUCCESS = r'HTTP/[0-9.]+" (?:[123][0-9]|4[0-8])[0-9] '
 
 
 def _first(attempts: str) -> pl.Expr:
@@ -49,11 +49,11 @@ def _kind(*, connected: pl.Expr | bool = False) -> pl.Expr:
 
 def _text_requests(lines: pl.LazyFrame) -> pl.LazyFrame:
     # nginx escapes quotes within fields, so splitting is exact, and several times faster than a pattern.
-    lines = lines.with_columns(_split(BODY, '"', ["lead", "request", "result", "_1", "_2", "_3", "tail"]))
+    lines = lines.with_columns(split(BODY, '"', "lead", "request", "result", "_1", "_2", "_3", "tail"))
     tail = ["_4", "_5", "took", "names", "addresses", "lengths", "_6", "statuses"]
     # `[service] [canary]` becomes one word, as it is in versions that log no canary.
     words = _joined_attempts(pl.col("tail")).str.replace("] [", "|", literal=True)
-    lines = lines.with_columns(_split(words, " ", tail))
+    lines = lines.with_columns(split(words, " ", *tail))
     lines = lines.with_columns(status=code(pl.col("result").str.slice(1, 3)), took=number(pl.col("took")))
     is_request = STATUS.is_not_null() & pl.col("took").is_not_null() & pl.col("names").str.starts_with("[")
     unstamped = pl.when(pl.col("stamp").is_null()).then("lead")
@@ -61,6 +61,34 @@ def _text_requests(lines: pl.LazyFrame) -> pl.LazyFrame:
     return _with_outcome(
         lines.with_columns(end=pl.when(is_request).then(end), upstream=pl.col("names").str.strip_chars("[|]"))
     )
+
+
+def _plain_successes(lines: pl.DataFrame, zone: str | None) -> pl.DataFrame:
+    """Most lines have one quick attempt that went well. Fixed cuts read those, and come up empty on any other."""
+    text, head, middle = pl.col("text"), pl.col("head"), pl.col("middle")
+    if zone:
+        offset = datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset()
+        second = parsed(head.str.slice(0, 19), "%Y-%m-%dT%H:%M:%S") - offset
+        fraction = (number(head.str.slice(19, 7)) * 1e6 + 0.5).cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+        end = pl.when(head.str.contains(f"{zone} ", literal=True)).then(second + fraction)
+    else:
+        end = common_time(middle.str.slice(0, 26))
+    # head [middle, which ends in the duration] [name] [canary] address length
+    pieces = lines.lazy().select(
+        text.str.splitn("[", 4).struct.rename_fields(["head", "middle", "name", "tail"]).struct.unnest(),
+        succeeded=text.str.contains(_SUCCESS),
+    )
+    fields = pieces.select(
+        "succeeded",
+        split(pl.col("tail"), " ", "canary", "target", "length"),
+        end=end,
+        took=number(middle.str.slice(-6, 5)),
+        quick=middle.str.slice(-7, 1) == " ",
+        upstream=pl.col("name").str.strip_suffix("] "),
+    )
+    one_attempt = pl.col("length").cast(pl.UInt64, strict=False).is_not_null() & (pl.col("canary") == "]")
+    start = pl.when(pl.col("succeeded") & one_attempt & pl.col("quick")).then(pl.col("end") - lasting(pl.col("took")))
+    return collected(fields.select("end", "upstream", "target", start=start))
 
 
 def _text_failures(lines: pl.LazyFrame) -> pl.LazyFrame:
@@ -119,6 +147,7 @@ TEXT = Proxy(
     rf'\[{COMMON_TIME}\] "[^"]*" \d{{3}} \d+ "[^"]*" "[^"]*" \d+ [\d.]+ \[[^ ]*\] ',
     _text_requests,
     _text_failures,
+    successes=_plain_successes,
 )
 JSON = Proxy(
     "ingress-nginx-json",

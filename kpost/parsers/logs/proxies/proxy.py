@@ -24,6 +24,9 @@ class Proxy:
     # Adds what only a failed request needs: `kind`, `attempt` (the first address tried), `client`, `host`, `request`.
     failures: Step
     zoneless: bool = False
+    # A short cut for a large log. Given wrapped lines (`text`), and the zone of `--timestamps` if they have those,
+    # it returns `start` (null unless the line is a plain success), `end`, `upstream` and `target`.
+    successes: Callable[[pl.DataFrame, str | None], pl.DataFrame] | None = None
 
 
 def first_of(*cases: tuple[pl.Expr, FailureKind], otherwise: FailureKind = "other") -> pl.Expr:
