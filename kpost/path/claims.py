@@ -1,0 +1,95 @@
+"""Which failed requests a fault on the path can answer for, by their time and by what succeeded beside them."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.facts.workloads import Workload
+from kpost.kube.objects import Service
+from kpost.path.edits import Edit, last_edit
+from kpost.path.flows import callers_of
+from kpost.path.network import network
+from kpost.terms import Evidence
+from kpost.timing import SECOND, earliest, latest, seconds_between, within
+
+Claims = dict[Failure, int]
+SETTLING = 5 * SECOND  # Rules, proxies and open connections follow a change within about this long.
+
+
+def predicted(facts: Facts, failures: Iterable[Failure], since: datetime | None, slack: float = 0) -> Claims:
+    """For a fault that still stands: what failed after it began, unless the traffic has recovered in spite of it."""
+    claims = {}
+    for failure in failures:
+        if count := 0 if has_recovered(facts, failure) else count_since(failure, since, slack):
+            claims[failure] = count
+    return claims
+
+
+def count_since(failure: Failure, since: datetime | None, slack: float = 0) -> int:
+    start = since - timedelta(seconds=2 + slack) if since else None
+    if start is None or failure.start is None or failure.end is None or start <= failure.start:
+        return failure.count
+    return failure.count_between(start, failure.end) if start <= failure.end else 0
+
+
+def has_recovered(facts: Facts, failure: Failure) -> bool:
+    if failure.ongoing or failure.end is None:
+        return False
+    service = facts.services.get(failure.service)
+    last = network(facts).arrivals.last_beside(failure, facts.services.pods(service) if service else [])
+    return last is not None and last > failure.end + SECOND
+
+
+def onset(failures: Iterable[Failure]) -> datetime | None:
+    return earliest(failure.start for failure in failures)
+
+
+def end_of(failures: Iterable[Failure]) -> datetime | None:
+    """None while any of them lasts."""
+    listed = list(failures)
+    return None if any(failure.ongoing for failure in listed) else latest(failure.end for failure in listed)
+
+
+def began(failures: Iterable[Failure], *changes: datetime | None) -> datetime | None:
+    """The last of the changes that made the fault, going by those that precede its first failure."""
+    first = onset(failures)
+    return latest(change for change in changes if change and (not first or change <= first + 2 * SECOND)) or first
+
+
+def mended(facts: Facts, service: Service, field: str, failure: Failure) -> Edit | None:
+    """An edit of the Service at which a failure stopped, while its pods had been Ready throughout."""
+    edit = last_edit(service, field)
+    if edit is None or failure.ongoing or (seconds_between(failure.start, edit.at) or 0) < 3:
+        return None
+    stopped = within(failure.end, edit.at, 3, SETTLING.seconds + (failure.seconds or 0))
+    return edit if stopped and facts.services.served_since(service.subject, failure.start) else None
+
+
+def suffers_in_silence(facts: Facts, workload: Workload) -> bool:
+    """Its pods are down or answer 5xx, and its log, if there is one, names neither a call nor another reason."""
+    troubled = workload.unready or any(failure.kind == "answered" for failure in facts.failures_at(workload))
+    started = any(s.state.running or s.restart_count for pod in workload.active for _, s in pod.status.all_statuses())
+    return bool(
+        troubled and started and not facts.failures_from(workload) and not facts.notes.of(workload, "fatal", "error")
+    )
+
+
+def cite_claims(claims: Iterable[Failure]) -> list[Evidence]:
+    worst = max(claims, key=lambda failure: failure.count, default=None)
+    return worst.cite() if worst else []
+
+
+def claim_values(facts: Facts, claims: Claims) -> dict[str, Any]:
+    """What any wording needs to tell of the failures, and to print a command that repeats one."""
+    worst = max(claims, key=lambda failure: claims[failure], default=None)
+    pods = callers_of(facts.cluster, worst) if worst else []
+    return {
+        "errors": sum(claims.values()),
+        "seen": worst.kind if worst else None,
+        "symptom": cite_claims([worst] if worst else []),
+        "callers": sorted({failure.caller.subject for failure in claims if failure.caller}),
+        "caller_pod": pods[0].subject if pods else None,
+        "at_edge": bool(worst and worst.source == "edge"),
+    }

@@ -1,0 +1,125 @@
+"""The first layer of a request's way: from a name to addresses."""
+
+from kpost.citing import cite
+from kpost.kube.resolver import is_address
+from kpost.path.endpoints import Target
+from kpost.path.journey import Journey
+from kpost.path.lookups import asks_for, cite_rows, dns_gates, forward_errors, last_of, misdirection
+from kpost.path.names import Lookup, Settings
+from kpost.path.network import network
+from kpost.terms import Subject
+from kpost.timing import within
+
+_STILL_FAILING = 60  # Seconds before the end of the data.
+
+
+def resolve(journey: Journey) -> None:
+    facts, pod, host = journey.facts, journey.source, journey.host
+    aliases = [(n, alias.ip) for n, alias in enumerate(pod.spec.host_aliases) if host in alias.hostnames]
+    if journey.direct:
+        return journey.passed("dns-proxy")
+    if is_address(host):
+        journey.address = host
+        return journey.passed("dns-address")
+    if aliases:
+        journey.address = aliases[0][1]
+        return journey.passed("dns-host-alias", pod.subject, [cite(pod, f"spec/hostAliases/{aliases[0][0]}")])
+    names, workload = network(facts).names, facts.cluster.workload_of(pod)
+    settings = names.settings(workload, pod)
+    if reason := misdirection(facts, settings, host, pod.namespace):
+        values = {"reason": reason, "policy": settings.resolver.policy}
+        return journey.stopped(
+            "dns-failure", "pod-dns-misconfigured", "dns-misdirected", workload.subject, settings.cite(), None, **values
+        )
+    if names.bypasses(settings.resolver):
+        return journey.unsure("dns-elsewhere", workload.subject, settings.cite())
+    doubts = _reach_server(journey)
+    if not journey.ended:
+        _answer(journey, settings, names.lookup(settings.resolver, host, pod.namespace), doubts)
+    return None
+
+
+def _reach_server(journey: Journey) -> bool:
+    """Returns whether a policy may still drop the queries."""
+    net, node = network(journey.facts), journey.source.spec.node_name or ""
+    names = net.names
+    gates = [block.gate for block in dns_gates(journey.facts, net.policies.party(journey.source))]
+    closed = [gate for gate in gates if gate.allowed is False]
+    drift = net.forwarding.drift(node, names.service, names.port) if names.service else None
+    if closed and not names.has_node_cache and not net.policies.foreign_to(journey.source.namespace):
+        policy = closed[0].policies[0].subject
+        journey.stopped("dns-failure", "policy-blocks-dns", "dns-blocked", policy, closed[0].cite())
+    elif names.servers == []:
+        subject = names.service.subject if names.service else names.workloads[0].subject
+        journey.stopped("dns-failure", "dns-unavailable", "dns-down", subject, names.cite_servers())
+    elif drift and len(drift.missing) == len(drift.wanted):
+        journey.stopped(
+            "dns-failure", "proxy-rules-stale", "dns-rules-stale", Subject("Node", None, node), drift.cite()
+        )
+    return any(not gate.allowed for gate in gates)
+
+
+def _answer(journey: Journey, settings: Settings, found: Lookup, doubts: bool) -> None:
+    names, service = network(journey.facts).names, found.service
+    values = {"name": found.name, "queries": found.queries, "alias": found.alias.subject if found.alias else None}
+    evidence = [cite(found.alias, "spec/externalName")] if found.alias else []
+    if found.result == "missing":
+        meant = names.suggestion(journey.host, journey.source.namespace)
+        journey.stopped(
+            "dns-failure",
+            "dns-name-not-found",
+            "dns-no-such-name",
+            None,
+            evidence + settings.cite(),
+            None,
+            meant=meant,
+            **values,
+        )
+    elif found.result == "outside":
+        _ask_upstream(journey, found, values)
+    elif found.result == "unknown" or service is None:
+        journey.lost("dns-unread", None, **values)
+    elif found.result == "empty":
+        journey.stopped(
+            "dns-failure", None, "dns-no-address", service.subject, [cite(service, "spec/clusterIP")], None, **values
+        )
+    else:
+        journey.service = service
+        if found.result == "pods":
+            at = journey.facts.cluster.pod_at
+            journey.targets = [Target(ip, journey.port, 1 / len(found.addresses), at(ip)) for ip in found.addresses]
+        else:
+            # A dual-stack Service has two addresses, and a pod can use the families that it has itself.
+            families = {":" in ip for ip in journey.source.ips}
+            journey.address = min(found.addresses, key=lambda ip: (":" in ip) not in families, default=None)
+        record = journey.unsure if doubts else journey.passed
+        evidence.append(cite(service, "spec/clusterIP"))
+        seen = names.servers is not None
+        record("dns-found", service.subject, evidence, addresses=found.addresses, doubts=doubts, seen=seen, **values)
+
+
+def _ask_upstream(journey: Journey, found: Lookup, values: dict[str, object]) -> None:
+    facts = journey.facts
+    asked = facts.tables.dns_queries.filter(name=found.name)
+    answered, unknown = asked.filter(rcode="NOERROR"), asked.filter(rcode="NXDOMAIN")
+    errors = forward_errors(facts).filter(asks_for(found.name, "host"))
+    failed_at, answered_at = last_of(errors), last_of(answered)
+    if within(failed_at, facts.now, _STILL_FAILING, _STILL_FAILING) and not within(answered_at, failed_at, 5, 1e9):
+        journey.stopped(
+            "dns-failure", "dns-upstream-failing", "dns-upstream", None, cite_rows(facts, errors), None, **values
+        )
+    elif answered.height:
+        journey.passed("dns-outside", None, cite_rows(facts, answered), answered=True, **values)
+    elif unknown.height:
+        journey.stopped(
+            "dns-failure",
+            "dns-name-not-found",
+            "dns-no-such-name",
+            None,
+            cite_rows(facts, unknown),
+            None,
+            meant=None,
+            **values,
+        )
+    else:
+        journey.unsure("dns-outside", None, None, answered=False, **values)

@@ -1,0 +1,119 @@
+"""The workload that a Service's selector was meant for."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from kpost.facts import Facts
+from kpost.facts.workloads import Template, Workload
+from kpost.kube.objects import Pod, Service
+from kpost.kube.selectors import has_labels
+from kpost.path.sockets import declares
+from kpost.terms import Subject
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    workload: Workload
+    template: Template  # Of a pod that the selector misses.
+    missed: int
+    matched: int  # The pods that it does select, of any workload.
+    plain: bool  # The name or a slip of the keyboard ties the two together; otherwise only the port does.
+
+
+def is_in_use(facts: Facts, service: Service) -> bool:
+    subject = service.subject
+    exposed = service.spec.type in ("NodePort", "LoadBalancer")
+    return bool(exposed or facts.failures_to(subject) or facts.services.routes_to(subject) or facts.calls.to(subject))
+
+
+def namesake(facts: Facts, service: Service) -> Workload | None:
+    subjects = (
+        Subject(kind, service.namespace, service.name) for kind in ("Deployment", "StatefulSet", "DaemonSet", "Pod")
+    )
+    return next((workload for subject in subjects if (workload := facts.cluster.workload(subject))), None)
+
+
+def near_miss(facts: Facts, service: Service, *, search: bool) -> NearMiss | None:
+    """`search` looks beyond the workload of the same name, which costs a pass over the namespace."""
+    if not service.spec.selector or service.spec.external_name:
+        return None
+    selected, own = facts.services.workloads(service.subject), namesake(facts, service)
+    if selected:
+        misses = (
+            _mostly_missed(facts, service, workload, selected)
+            for workload in dict.fromkeys([own, *selected])
+            if workload
+        )
+        return next((miss for miss in misses if miss), None)
+    candidates = facts.cluster.in_namespace(service.namespace) if search else [own] if own else []
+    scored = [(score, w) for w in candidates if (w.active or w.ready) and (score := _closeness(facts, service, w, own))]
+    best = [workload for score, workload in scored if score == max(score for score, _ in scored)]
+    if len(best) != 1 or (template := _labelled(best[0])) is None:
+        return None
+    return NearMiss(best[0], template, len(best[0].active) or best[0].ready, 0, max(s for s, _ in scored) >= 2)
+
+
+def _labelled(workload: Workload) -> Template | None:
+    return next((template for template in (workload.sample, workload.template) if template and template.labels), None)
+
+
+def _closeness(facts: Facts, service: Service, workload: Workload, own: Workload | None) -> float:
+    template, selector = _labelled(workload), service.spec.selector or {}
+    if template is None or workload.runs_to_completion:
+        return 0
+    labels = template.labels
+    wrong = [key for key, value in selector.items() if labels.get(key) != value]
+    slips = all(_alike(selector[key], labels.get(key, "")) or selector[key] in labels.values() for key in wrong)
+    unclaimed = not facts.services.of(workload)
+    if workload is own:
+        return 4
+    if slips and (unclaimed or service.name.startswith(f"{workload.subject.name}-")):
+        return (
+            3 + min(SequenceMatcher(None, selector[key], labels.get(key, selector[key])).ratio() for key in wrong) / 2
+        )
+    if not unclaimed:
+        return 0
+    serves = any(declares(template, port) for port in service.spec.ports)
+    if len(wrong) == 1 < len(selector):
+        return 2 + serves / 2
+    return serves
+
+
+def _alike(one: str, other: str) -> bool:
+    return sorted(one) == sorted(other) or SequenceMatcher(None, one.lower(), other.lower()).ratio() >= 0.66
+
+
+def _mostly_missed(facts: Facts, service: Service, workload: Workload, selected: list[Workload]) -> NearMiss | None:
+    selector = service.spec.selector or {}
+    missed = [pod for pod in workload.serving if pod.metadata.labels and not has_labels(selector, pod.labels)]
+    # A leader's Service misses the followers on purpose, and they have a Service of their own.
+    missed = [pod for pod in missed if not _has_a_service(facts, workload, pod)]
+    if 2 * len(missed) <= len(workload.serving) or workload.subject.kind == "StatefulSet":
+        return None
+    if workload not in selected and not any(other.active for other in selected):
+        return None  # What it selects has no pods, which is a fault of its own.
+    template = Template.of(missed[0]) or workload.template
+    matched = sum(pod.serving for pod in facts.services.pods(service))
+    return NearMiss(workload, template, len(missed), matched, True) if template else None
+
+
+def _has_a_service(facts: Facts, workload: Workload, pod: Pod) -> bool:
+    return any(has_labels(other.spec.selector or {}, pod.labels) for other in facts.services.of(workload))
+
+
+def selector_for(facts: Facts, service: Service, workload: Workload) -> dict[str, str]:
+    """The least change that picks out this workload's pods, present and future, and no others."""
+    lasting = {key: value for key, value in workload.selector.items() if not key.endswith("-hash")}
+    kept = {key: lasting[key] for key in service.spec.selector or {} if key in lasting}
+    choices = [kept, lasting, lasting | (workload.template.labels if workload.template else {})]
+    return next((c for c in choices if facts.cluster.labelled(service.namespace, c) == [workload]), lasting)
+
+
+def differences(service: Service, miss: NearMiss) -> list[dict[str, str | None]]:
+    """Each term of the selector that the pods fail, with the label that they have instead."""
+    labels, found = miss.template.labels, []
+    for key, value in sorted((service.spec.selector or {}).items()):
+        if labels.get(key) != value:
+            other = key if key in labels else next((k for k in sorted(labels) if labels[k] == value), None)
+            found.append({"wanted": f"{key}={value}", "actual": f"{other}={labels[other]}" if other else None})
+    return found

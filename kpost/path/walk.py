@@ -1,0 +1,45 @@
+"""Walks one request down the layers, as the cluster stood when the bundle was taken."""
+
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.path.dns_layer import resolve
+from kpost.path.flows import callers_of, ports_of
+from kpost.path.journey import Journey
+from kpost.path.pod_layers import apply_policies, enter_pods
+from kpost.path.service_layers import apply_node_rules, find_endpoints, find_service
+from kpost.story import Hop
+
+_LAYERS = {
+    "dns": resolve,
+    "service": find_service,
+    "endpoints": find_endpoints,
+    "node-rules": apply_node_rules,
+    "policy": apply_policies,
+    "pod": enter_pods,
+}
+
+
+def walk(journey: Journey) -> Journey:
+    for journey.layer, step in _LAYERS.items():
+        step(journey)
+        if journey.ended:
+            break
+    return journey
+
+
+def hops_of(facts: Facts, failure: Failure) -> list[Hop]:
+    """The way that a failure's requests take now. Empty where the bundle lacks an end, or no layer stops them."""
+    service, callers = facts.services.get(failure.service), callers_of(facts.cluster, failure)
+    direct = any(origin.id in facts.tables.proxy_tiers for origin in failure.origins)
+    routed = {route.port for route in facts.services.routes_to(service.subject)} if service and direct else set()
+    ports = ports_of(service, failure) if service else []
+    ports.sort(key=lambda port: (not routed & {port.port, port.name}, port.protocol != "TCP"))
+    number = failure.port or (ports[0].port if ports else 80)
+    host = service.name if service and direct else failure.host
+    if host is None or (direct and service is None):
+        return []
+    for pod in callers[:20]:
+        hops = walk(Journey(facts, pod, host, number, direct=direct, service=service if direct else None)).hops
+        if any(hop.status == "stopped" for hop in hops):
+            return hops
+    return []

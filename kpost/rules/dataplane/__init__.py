@@ -1,0 +1,1 @@
+"""Faults in how nodes forward packets and keep connections."""

@@ -1,0 +1,133 @@
+"""A node's connection table is full, or sends a UDP flow to a pod that is gone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kpost.citing import cite_line
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.facts.notes import Note
+from kpost.kube.dataplane import ConntrackEntry
+from kpost.kube.objects import Service
+from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset
+from kpost.path.endpoints import cite_endpoints
+from kpost.path.flows import callers_of, went_unanswered
+from kpost.path.network import network
+from kpost.rules.rule import Fault, State, rule
+from kpost.tables import ConntrackCount
+from kpost.terms import Confidence, Evidence, Subject
+from kpost.timing import SECOND, earliest, latest, overlap
+
+_FULL = 0.95  # The kernel evicts and refills all the time, so a full table reads a little under its limit.
+
+
+@rule("conntrack-fault", needs=["conntrack"])
+def conntrack_fault(facts: Facts) -> Iterator[Fault]:
+    node_of = network(facts).forwarding.node_of
+    notes: dict[str | None, list[Note]] = defaultdict(list)
+    sizes: dict[str | None, dict[str, ConntrackCount]] = defaultdict(dict)
+    entries: dict[str | None, list[ConntrackEntry]] = defaultdict(list)
+    for note in facts.notes.of_nodes("conntrack-full"):
+        notes[note.line.origin.node].append(note)
+    for size in facts.tables.conntrack_counts:
+        sizes[node_of(size.line.origin)][size.name] = size
+    for entry in facts.tables.conntrack:
+        client = facts.cluster.pod_at(entry.source)
+        entries[node_of(entry.line.origin) or (client.spec.node_name if client else None)].append(entry)
+    for node in sorted(filter(None, {*notes, *sizes, *entries})):
+        yield from _table_full(facts, node, notes[node], sizes[node])
+        yield from _stale_udp(facts, node, entries[node])
+
+
+def _passes(facts: Facts, failure: Failure, node: str) -> bool:
+    if any(pod.spec.node_name == node for pod in callers_of(facts.cluster, failure)):
+        return True
+    if failure.kind == "dns-failure":
+        return any(target.node == node for target in network(facts).names.servers or [])
+    service = facts.services.get(failure.service)
+    hit = (facts.cluster.pod_at(hit.address) for hit in failure.hits)
+    return any(
+        pod and pod.spec.node_name == node
+        for pod in (hit if failure.hits else facts.services.pods(service) if service else [])
+    )
+
+
+def _table_full(facts: Facts, node: str, notes: list[Note], size: dict[str, ConntrackCount]) -> Iterator[Fault]:
+    is_full = len(size) == 2 and size["count"].value >= _FULL * size["max"].value > 0
+    if not (notes or is_full):
+        return
+    lost = [f for f in facts.failures if (went_unanswered(f) or f.kind == "dns-failure") and _passes(facts, f, node)]
+    timed = [note for note in notes if note.time]
+    during = {f: n for f in lost for n in timed if overlap(f.start, f.end, n.time, n.time, 10 * SECOND)}
+    undated = len(timed) < len(notes)
+    claims = {f: f.count for f in lost if f in during or (is_full and f.ongoing) or undated}
+    confidence: Confidence = "possible" if claims and not is_full else "likely"
+    if during or (claims and is_full and notes):
+        confidence = "confirmed"
+    lines = [note.cite() for note in list(during.values())[:1] or notes[-1:]]
+    counts = [cite_line(size[name].line) for name in sorted(size)]
+    fault = _fault(facts, node, "table-full", claims, lines + counts, confidence)
+    fault.since = earliest([fault.since, *(note.time for note in timed if not claims)])
+    fault.until = None if is_full else end_of(claims) if claims else latest(note.time for note in timed)
+    fault.values |= {name: size[name].value if name in size else None for name in ("count", "max")}
+    fault.values |= {"log_line": lines, "counts": counts}
+    fault.standing = "last-resort" if confidence == "possible" else "cause"
+    yield fault
+
+
+def _stale_udp(facts: Facts, node: str, entries: list[ConntrackEntry]) -> Iterator[Fault]:
+    """A client that keeps its source port keeps the entry alive, and so never gets a new endpoint."""
+    ready: dict[str, set[str]] = {}
+    stale: list[tuple[ConntrackEntry, Service]] = []
+    for entry in entries:
+        if service := facts.services.at(entry.destination):
+            if entry.destination not in ready:
+                ready[entry.destination] = {e.address for e in facts.services.endpoints(service) if e.serving}
+            if ready[entry.destination] and entry.answerer not in ready[entry.destination]:
+                stale.append((entry, service))
+    # While the rules themselves lead there, each new flow makes such an entry, and the rules are at fault.
+    forwarding = network(facts).forwarding
+    stale = [
+        (e, s) for e, s in stale if not any(forwarding.drift(node, s, p) for p in s.spec.ports if p.port == e.port)
+    ]
+    if not stale:
+        return
+    flows = {(entry.source, service.subject) for entry, service in stale}
+    dns, claims = network(facts).names.service, {}
+    for failure in facts.failures:
+        target = (
+            dns.subject
+            if dns and failure.kind == "dns-failure"
+            else failure.service
+            if went_unanswered(failure)
+            else None
+        )
+        if failure.ongoing and any(
+            (ip, target) in flows for pod in callers_of(facts.cluster, failure) for ip in pod.ips
+        ):
+            claims[failure] = failure.count
+    entry, service = stale[0]
+    evidence = [cite_line(entry.line), *cite_endpoints(facts.services.holders(service))]
+    fault = _fault(facts, node, "stale-udp", claims, evidence, "confirmed" if claims else "possible")
+    fault.values |= {
+        "service": service.subject,
+        "address": entry.destination,
+        "answerer": entry.answerer,
+        "flows": len(stale),
+    }
+    yield fault
+
+
+def _fault(
+    facts: Facts, node: str, detail: str, claims: Claims, evidence: list[Evidence], confidence: Confidence
+) -> Fault:
+    return Fault(
+        Subject("Node", None, node),
+        evidence + cite_claims(claims),
+        confidence,
+        detail,
+        since=onset(claims),
+        values=claim_values(facts, claims),
+        failures=claims,
+        produces=[(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})],
+    )

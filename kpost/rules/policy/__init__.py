@@ -1,0 +1,1 @@
+"""NetworkPolicies that drop traffic."""

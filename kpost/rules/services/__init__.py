@@ -1,0 +1,1 @@
+"""Faults of Services, their endpoints and the routes to them."""

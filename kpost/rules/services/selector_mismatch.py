@@ -1,0 +1,115 @@
+"""A Service's selector misses the pods that it was meant for, all or most."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kpost.citing import cite
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.kube.objects import Service
+from kpost.path.claims import Claims, began, cite_claims, claim_values, end_of, mended, onset, predicted
+from kpost.path.edits import last_edit, set_at
+from kpost.path.endpoints import cite_endpoints
+from kpost.path.flows import found_no_endpoint, was_refused
+from kpost.path.near_miss import NearMiss, differences, is_in_use, namesake, near_miss, selector_for
+from kpost.path.sockets import split_by_port
+from kpost.rules.rule import Fault, State, all_of, rule
+from kpost.terms import Confidence
+from kpost.timing import earliest, within
+
+_OVERLOAD = ("slow", "timeout", "connections", "answered")
+_RECENT = 3600  # Seconds. A Service that nothing calls and that has been empty for longer is a leftover.
+
+
+@rule("selector-mismatch", needs=["services", "pods"])
+def selector_mismatch(facts: Facts) -> Iterator[Fault]:
+    for service in facts.cluster.all(Service):
+        if service.manifest or not service.spec.selector:
+            continue
+        selected = facts.services.workloads(service.subject)
+        failures = facts.failures_to(service.subject)
+        if selected and not failures and selected[0] is namesake(facts, service):
+            continue
+        miss = near_miss(facts, service, search=not selected and is_in_use(facts, service))
+        if miss and miss.matched:
+            yield _most_missed(facts, service, miss, failures)
+        elif miss and not any(endpoint.ready for endpoint in facts.services.endpoints(service)):
+            yield _all_missed(facts, service, miss, failures)
+        elif failures and selected:
+            yield from _since_mended(facts, service, failures)
+
+
+def _all_missed(facts: Facts, service: Service, miss: NearMiss, failures: list[Failure]) -> Fault:
+    written = set_at(service, "selector")
+    claims = predicted(facts, filter(found_no_endpoint, failures), written, service.slack)
+    fault = _fault(
+        facts,
+        service,
+        miss,
+        claims,
+        "confirmed" if claims and miss.plain else "likely" if miss.plain or claims else "possible",
+    )
+    fault.evidence[2:2] = cite_endpoints(facts.services.holders(service))
+    fault.produces = [(State.SERVICE_BROKEN, service.subject)]
+    is_new = within(fault.since, facts.now, _RECENT, _RECENT) and miss.workload is namesake(facts, service)
+    fault.shows = "unavailable" if miss.plain and (is_new or is_in_use(facts, service)) else None
+    return fault
+
+
+def _most_missed(facts: Facts, service: Service, miss: NearMiss, failures: list[Failure]) -> Fault:
+    """What it does select either cannot take the port, or has to take the whole load."""
+    pods, written = [pod for pod in facts.services.pods(service) if pod.serving], set_at(service, "selector")
+    if service.spec.ports and not any(split_by_port(facts, service, port, pods)[0] for port in service.spec.ports):
+        claims = predicted(facts, filter(was_refused, failures), written, service.slack)
+        return _fault(facts, service, miss, claims, "confirmed" if claims else "possible")
+    overload = [failure for failure in failures if failure.kind in _OVERLOAD and miss.missed > miss.matched]
+    claims = predicted(facts, overload, written, service.slack)
+    fault = _fault(facts, service, miss, claims, "possible")
+    if within(onset(claims), fault.since, 2, 120):
+        fault.confidence = "likely"
+    else:
+        fault.standing = "last-resort"
+    return fault
+
+
+def _fault(facts: Facts, service: Service, miss: NearMiss, claims: Claims, confidence: Confidence) -> Fault:
+    edit = last_edit(service, "selector")
+    relabelled = earliest(pod.metadata.creation_timestamp for pod in miss.workload.active)
+    values = {"workload": miss.workload.subject, "missed": miss.missed, "matched": miss.matched, "edit": edit}
+    return Fault(
+        service.subject,
+        [cite(service, "spec/selector"), miss.template.cite("metadata/labels"), *cite_claims(claims)],
+        confidence,
+        since=began(claims, set_at(service, "selector"), relabelled),
+        slack=service.slack,
+        values=claim_values(facts, claims)
+        | values
+        | {
+            "differences": differences(service, miss),
+            "selector": selector_for(facts, service, miss.workload),
+            "mended": False,
+        },
+        failures=claims,
+    )
+
+
+def _since_mended(facts: Facts, service: Service, failures: list[Failure]) -> Iterator[Fault]:
+    """The selector is right now, and a time with no endpoints ended when it was last written."""
+    edits = {f: edit for f in failures if found_no_endpoint(f) and (edit := mended(facts, service, "selector", f))}
+    if not edits:
+        return
+    edit, claims = next(iter(edits.values())), all_of(edits)
+    # A manager that owns the ports too may have changed those instead, unless a proxy saw no endpoint at all.
+    is_plain = "ports" not in edit.fields or any(failure.kind == "no-upstream" for failure in claims)
+    values: dict[str, Any] = {"edit": edit, "selector": service.spec.selector, "mended": True}
+    yield Fault(
+        service.subject,
+        [cite(service, "spec/selector"), edit.cite(), *cite_claims(claims)],
+        "likely" if is_plain else "possible",
+        since=onset(claims),
+        until=end_of(claims),
+        values=claim_values(facts, claims) | values,
+        failures=claims,
+        produces=[(State.SERVICE_BROKEN, service.subject)],
+        standing="cause" if is_plain else "last-resort",
+    )
