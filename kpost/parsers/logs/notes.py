@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpost.parsers.logs.meaning import STACK_FRAME, Meaning, meaning_of
-from kpost.parsers.logs.patterns import BODY, collected, for_polars
+from kpost.parsers.logs.patterns import BODY, for_polars
 from kpost.parsers.logs.phrases import ANY_PHRASE, FAILURES, kinds_of
 from kpost.parsers.logs.rows import Rows
 from kpost.parsers.logs.served import Request, resembles_request, served_request
@@ -45,11 +45,6 @@ class _Client:
     errors: int = 0
 
 
-def _frame(schema: pl.Schema, rows: list[tuple[object, ...]]) -> pl.DataFrame:
-    columns = zip(schema.items(), zip(*rows, strict=True), strict=True)
-    return pl.DataFrame([pl.Series(name, values, dtype) for (name, dtype), values in columns])
-
-
 class Notes:
     def __init__(self, origin: Origin, clock: Clock) -> None:
         self.makes_calls = True
@@ -66,7 +61,7 @@ class Notes:
 
     def read(self, batch: pl.DataFrame) -> list[int]:
         """Returns times among which are the batch's first and last."""
-        lines = collected(batch.lazy().filter(_OWN).select("line", "text", "body", _STAMP, _PHRASES))
+        lines = batch.filter(_OWN).select("line", "text", "body", _STAMP, _PHRASES)
         self.lines += lines.height
         stamps = lines["stamp"]
         stamped = stamps.null_count() < len(stamps)
@@ -133,7 +128,7 @@ class Notes:
         ]
         rows += [(id, n.time, 1, "last", None, None, None, None, False, n.line, n.text) for n in self._last]
         if rows:
-            yield Rows("log_lines", _frame(LOG_LINES, rows))
+            yield Rows("log_lines", pl.DataFrame(rows, LOG_LINES, orient="row"))
         rows = [(id, ip, c.requests, c.errors, c.first, c.last, c.line, c.text) for ip, c in self._clients.items()]
         if rows:
-            yield Rows("served", _frame(SERVED, rows))
+            yield Rows("served", pl.DataFrame(rows, SERVED, orient="row"))

@@ -17,6 +17,7 @@ SCHEMAS = {
     "dns_queries": DNS_QUERIES,
 }
 QUOTES = 50  # Rows of one sort that keep their text. After those, the first of each minute does.
+STREAM_FROM = 100_000  # Rows from which the streaming engine groups faster.
 FOLD_AT = 500_000  # Rows that may wait unfolded.
 
 _SPAN = (pl.col("first").min(), pl.col("last").max())
@@ -98,7 +99,9 @@ def fold(table: str, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     schema = SCHEMAS[table]
     if not frames:
         return schema.to_frame()
-    return collected(_FOLDS[table](pl.concat(frames).lazy()).select(schema.names()))
+    rows = pl.concat(frames)
+    folded = _FOLDS[table](rows.lazy()).select(schema.names())
+    return folded.collect(engine="streaming") if rows.height > STREAM_FROM else collected(folded)
 
 
 class Pile:

@@ -40,7 +40,12 @@ TOOL_MESSAGE = (
 )
 _is_tool_message = re.compile(TOOL_MESSAGE).match
 
-_WHOLE = (pl.col("line"), pl.col("text"), pl.col("text").alias("body"), pl.lit(None, TIME).alias("stamp"))
+_WHOLE = (
+    pl.col("line").cast(pl.UInt64),
+    pl.col("text"),
+    pl.col("text").alias("body"),
+    pl.lit(None, TIME).alias("stamp"),
+)
 _HALVES = BODY.str.splitn(" ", 2).struct.rename_fields(["word", "rest"]).struct.unnest()
 _WORD_AS_STAMP = iso_time(pl.col("word")).alias("stamp")
 _REST_AS_BODY = pl.when(pl.col("stamp").is_null()).then(BODY).otherwise(pl.col("rest").fill_null("")).alias("body")
@@ -153,15 +158,11 @@ def _lines(stream: Stream) -> Iterator[tuple[Wrapping, pl.DataFrame]]:
     number = stream.first_line
     wrapping = None
     for block in _blocks(stream.chunks):
-        text = block.decode()
-        wrapping = wrapping or wrapping_of(sample(text[:SAMPLE_BYTES]))
-        texts = pl.Series("text", [text]).str.split("\n").explode()
-        texts = texts.head(-1) if text.endswith("\n") else texts
-        if "\r" in text:
-            texts = texts.str.strip_chars_end("\r")
-        numbers = pl.int_range(number, number + len(texts), dtype=pl.UInt64, eager=True).alias("line")
-        number += len(texts)
-        yield wrapping, pl.DataFrame([numbers, texts])
+        wrapping = wrapping or wrapping_of(sample(block[:SAMPLE_BYTES].decode(errors="ignore")))
+        # The blank line in front keeps Polars from taking a line's first bytes for a compressed file's.
+        lines = pl.read_lines(b"\n" + block, name="text", row_index_name="line", row_index_offset=number - 1)[1:]
+        number += lines.height
+        yield wrapping, lines
 
 
 def _skimmed(frames: Iterator[tuple[Wrapping, pl.DataFrame]], skim: Skim) -> Iterator[tuple[Wrapping, pl.DataFrame]]:
@@ -172,7 +173,7 @@ def _skimmed(frames: Iterator[tuple[Wrapping, pl.DataFrame]], skim: Skim) -> Ite
             plain = not wrapping.prefix and wrapping.frame in (None, _STAMP)
             left.append(skim(lines, bool(wrapping.frame)) if plain else lines)
             if len(left) == MOST_GATHERED or 2 * sum(frame.height for frame in left) >= lines.height:
-                yield wrapping, pl.concat(left)
+                yield wrapping, pl.concat(left, rechunk=True)
                 left = []
     except Exception:
         yield from [(wrapping, pl.concat(left))] if left else ()

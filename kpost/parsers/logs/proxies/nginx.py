@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from kpost.parsers.logs.patterns import BODY, COMMON_TIME, code, collected, ip_of, json_value, number, split
+from kpost.parsers.logs.patterns import BODY, COMMON_TIME, code, ip_of, json_value, number, split
 from kpost.parsers.logs.proxies.proxy import INGRESS, STATUS, Proxy, first_of, outcome, without_protocol
 from kpost.parsers.logs.times import common_time, iso_time, lasting, parsed
 from kpost.tables import TIME
@@ -74,21 +74,20 @@ def _plain_successes(lines: pl.DataFrame, zone: str | None) -> pl.DataFrame:
     else:
         end = common_time(middle.str.slice(0, 26))
     # head [middle, which ends in the duration] [name] [canary] address length
-    pieces = lines.lazy().select(
-        text.str.splitn("[", 4).struct.rename_fields(["head", "middle", "name", "tail"]).struct.unnest(),
-        succeeded=text.str.contains(_SUCCESS),
-    )
-    fields = pieces.select(
+    pieces = text.str.splitn("[", 4).struct.rename_fields(["head", "middle", "name", "tail"])
+    # Each step is run by itself. As one plan, Polars repeats the splits, and takes twice as long.
+    fields = lines.select(pieces, succeeded=text.str.contains(_SUCCESS)).unnest("text")
+    fields = fields.select(
         "succeeded",
-        split(pl.col("tail"), " ", "canary", "target", "length"),
+        pl.col("tail").str.split_exact(" ", 2).struct.rename_fields(["canary", "target", "length"]),
         end=end,
-        took=number(middle.str.slice(-6, 5)),
+        took=lasting(number(middle.str.slice(-6, 5))),
         quick=middle.str.slice(-7, 1) == " ",
         upstream=pl.col("name").str.strip_suffix("] "),
-    )
+    ).unnest("tail")
     one_attempt = pl.col("length").cast(pl.UInt64, strict=False).is_not_null() & (pl.col("canary") == "]")
-    start = pl.when(pl.col("succeeded") & one_attempt & pl.col("quick")).then(pl.col("end") - lasting(pl.col("took")))
-    return collected(fields.select("end", "upstream", "target", start=start))
+    start = pl.when(pl.col("succeeded") & one_attempt & pl.col("quick")).then(pl.col("end") - pl.col("took"))
+    return fields.select("end", "upstream", "target", start=start)
 
 
 def _text_failures(lines: pl.LazyFrame) -> pl.LazyFrame:
