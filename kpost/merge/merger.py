@@ -28,6 +28,8 @@ from kpost.source import Origin
 from kpost.story import Remark
 from kpost.tables import NO_CLOCK, Change, ConntrackCount, Listing, RuntimeContainer, Tables, Unit
 
+SURVIVED = (Exception, pl.exceptions.PanicException)  # A parser's bug must cost one file, not the report.
+
 
 class Merger:
     def __init__(self) -> None:
@@ -66,7 +68,7 @@ class Merger:
                 stream.origin.skipped = sum(chunk.count(b"\n") for chunk in with_short_lines(stream).chunks)
         except InputError:
             raise
-        except (Exception, pl.exceptions.PanicException) as error:  # One file must not cost the report.
+        except SURVIVED as error:
             problem = f"kpost failed on it ({type(error).__name__}: {str(error).partition(chr(10))[0][:200]})"
             yield Remark("broken-file", values={"file": stream.origin.file, "error": problem})
 
