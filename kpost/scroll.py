@@ -25,7 +25,7 @@ class Scroll:
         self._settle()
         self._starts += range(self._size, self._size + len(text), _BLOCK)
         self._size += len(text)
-        if len(text) < _BLOCK:
+        if len(text) < _BLOCK // 4:
             self._pack(text)
         else:
             self._packing = _packer.submit(self._pack, text)

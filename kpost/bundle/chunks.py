@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 
-CHUNK = 4 << 20
+CHUNK = 1 << 20  # Larger chunks fall out of the processor's cache between one pass over them and the next.
 
 
 class Chunks:
@@ -63,7 +63,7 @@ def read_from(read: Callable[[int], bytes]) -> Iterator[bytes]:
 
 def ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
     """Runs `chunks` in a thread, a little ahead of the reader. Decompressors let go of the interpreter's lock."""
-    ready: queue.Queue[bytes | Exception | None] = queue.Queue(3)
+    ready: queue.Queue[bytes | Exception | None] = queue.Queue(12)
     abandoned = threading.Event()
 
     def produce() -> None:

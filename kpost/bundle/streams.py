@@ -8,7 +8,7 @@ from datetime import tzinfo
 import webencodings
 
 from kpost.bundle import limits
-from kpost.bundle.chunks import Chunks
+from kpost.bundle.chunks import CHUNK, Chunks
 from kpost.bundle.layouts import place_of
 from kpost.bundle.sections import Section, has_sections, sections
 from kpost.bundle.stream import Stream
@@ -24,7 +24,7 @@ def streams(file: File, origins: list[Origin], zone: tzinfo) -> Iterator[Stream]
     place = place_of(file.path)
     whole = Section(place.whose, place.command)
     text = Chunks(_text(file.content))
-    start = text.peek(1 << 20)
+    start = text.peek(CHUNK)
 
     def origin_of(section: Section) -> Origin:
         origins.append(Origin(id=len(origins), input=file.input, file=file.name, **vars(section.whose)))
