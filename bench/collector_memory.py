@@ -92,7 +92,8 @@ def main(count):
             pages = (archive.extractfile(entry).read() for entry in archive if entry.name.startswith("objects/pods/"))
             stored, size = map(sum, zip(*((page.count(b"\n") - 2, len(page)) for page in pages), strict=True))
     api.close()
-    print(f"{stored} pods ({size / 1e9:.2f} GB of JSON) in {seconds:.0f} s")
+    cpu = os.times().children_user + os.times().children_system
+    print(f"{stored} pods ({size / 1e9:.2f} GB of JSON) in {seconds:.0f} s, with {cpu:.0f} s of CPU")
     print(f"peak: collector {own >> 10} MiB resident; with its kubectl processes {together >> 10} MiB proportional")
     return process.returncode or int(stored != count or max(own, together) >> 10 >= LIMIT_MIB)
 

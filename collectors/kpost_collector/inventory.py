@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import Counter
+from functools import lru_cache
 from itertools import chain, zip_longest
 from typing import Any, Iterator, NamedTuple
 
@@ -28,7 +29,7 @@ class Pod(NamedTuple):
     role: str | None
     state: str
     logs: tuple[tuple[str, bool], ...]  # each container that has run, and whether it is the previous run
-    calls: tuple[tuple[str, str], ...]  # the namespaces and names of what its settings may address
+    calls: tuple[str, ...]  # as NAMESPACE/NAME, what its settings may address
 
 
 class Node(NamedTuple):
@@ -55,7 +56,6 @@ def pod_of(item: dict[str, Any]) -> Pod:
         for container in spec.get("containers", [])
         for setting in chain((e.get("value", "") for e in container.get("env", [])), container.get("args", []))
     ]
-    calls = {(space or namespace, name) for name, space in _HOST.findall(",".join(settings))}
     return Pod(
         namespace,
         metadata["name"],
@@ -64,8 +64,14 @@ def pod_of(item: dict[str, Any]) -> Pod:
         role_of(metadata.get("labels") or {}),
         TERMINATING if metadata.get("deletionTimestamp") else OTHER if healthy else UNHEALTHY,
         tuple(logs),
-        tuple(calls),
+        _addressed(namespace, ",".join(settings)),
     )
+
+
+@lru_cache(maxsize=64)
+def _addressed(namespace: str, settings: str) -> tuple[str, ...]:
+    # Interned, since thousands of workloads name the same few Services.
+    return tuple({sys.intern(f"{space or namespace}/{name}") for name, space in _HOST.findall(settings)})
 
 
 class Inventory:
@@ -75,9 +81,9 @@ class Inventory:
         self.plumbing_namespaces = {"kube-system"}
         self.has_ipv6 = False
         self.kube_proxies: dict[str, Pod] = {}
-        self._services: set[tuple[str, str]] = set()
-        self._serving: set[tuple[str, str]] = set()
-        self._troubled: set[tuple[str, str]] = set()
+        self._services: set[str] = set()
+        self._serving: set[str] = set()
+        self._troubled: set[str] = set()
         self._workloads: dict[tuple[str, str, str], list[Pod]] = {}
         self._kept = 0
         self._node_weights: Counter[str] = Counter()
@@ -87,14 +93,14 @@ class Inventory:
 
     def see_service(self, item: dict[str, Any]) -> None:
         metadata, spec = item["metadata"], item.get("spec", {})
-        self._services.add((metadata["namespace"], metadata["name"]))
+        self._services.add(f"{metadata['namespace']}/{metadata['name']}")
         self.has_ipv6 |= "IPv6" in spec.get("ipFamilies", [])
         if role_of({**(metadata.get("labels") or {}), **(spec.get("selector") or {})}, metadata["name"]):
             self.plumbing_namespaces.add(metadata["namespace"])
 
     def see_slice(self, item: dict[str, Any]) -> None:
         metadata = item["metadata"]
-        service = (metadata["namespace"], (metadata.get("labels") or {}).get("kubernetes.io/service-name", ""))
+        service = f"{metadata['namespace']}/{(metadata.get('labels') or {}).get('kubernetes.io/service-name')}"
         for endpoint in item.get("endpoints") or []:
             (self._troubled if endpoint.get("conditions", {}).get("ready") is False else self._serving).add(service)
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +18,7 @@ from .roles import DNS, INGRESS
 from .tail import Tail
 
 MIB = 1 << 20
-EDGE_CAP, POD_CAP = (100_000, 16 * MIB), (10_000, 2 * MIB)  # lines, bytes
+EDGE_CAP, POD_CAP = (100_000, 11 * MIB), (10_000, 2 * MIB)  # lines, bytes; the kubelet rotates at 10 MiB
 MOST_FILES, MOST_BYTES, MOST_SECONDS = 400, 256 * MIB, 300
 MOST_TERMINATING, MOST_FOLLOWED = 150, 20
 _NODE_TIMEOUTS = 2
@@ -57,6 +58,7 @@ class Logs:
 
     def read_the_rest(self) -> None:
         deadline, jobs = time.monotonic() + MOST_SECONDS, []
+        one_large_log = threading.Lock()
         for pod in self.inventory.pods_by_priority():
             for container, previous in pod.logs:
                 if len(self._claimed) >= MOST_FILES:
@@ -65,10 +67,12 @@ class Logs:
                     jobs.append((pod, container, previous))
 
         def read(pod: Pod, container: str, previous: bool) -> None:
-            if self._bytes < MOST_BYTES and time.monotonic() < deadline and not self.capture.stopped:
-                self._read(pod, container, previous, None)
-            else:
-                self._left_out += 1
+            # The ingress's and DNS's logs are the largest things held in memory, so they take turns.
+            with one_large_log if pod.role in (INGRESS, DNS) else nullcontext():
+                if self._bytes < MOST_BYTES and time.monotonic() < deadline and not self.capture.stopped:
+                    self._read(pod, container, previous, None)
+                else:
+                    self._left_out += 1
 
         self.capture.each(read, jobs, CALLS_AT_ONCE - 1)
         if self._left_out:

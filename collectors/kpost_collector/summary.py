@@ -28,6 +28,7 @@ def summary(manifest: dict[str, Any]) -> Iterator[str]:
         for entry in commands:
             if entry["status"] == status:
                 scope = f"in {entry['namespace']}" if entry["namespace"] else "cluster-wide"
+                scope = "on nodes" if entry["resource"] == "node" else scope
                 by_scope.setdefault(scope, {})[_what(entry)] = None
         for scope, names in list(by_scope.items())[:_NAMES_SHOWN]:
             yield f"{status.capitalize()} {scope}: {', '.join(names)}"
@@ -36,7 +37,7 @@ def summary(manifest: dict[str, Any]) -> Iterator[str]:
     failures = [entry for entry in commands if entry["status"] == "failed"]
     if failures:
         first = min(failures, key=lambda entry: entry["resource"] in _NOT_OBJECTS)
-        yield f"First failure ({_what(first)}): {first['error']}"
+        yield f"First failure ({first.get('node') or _what(first)}): {first['error']}"
     gaps = [entry for entry in commands if entry["status"] == "skipped" and not entry["argv"]]
     for reason in dict.fromkeys(entry["error"] for entry in gaps):
         yield f"Skipped: {reason}."
@@ -48,7 +49,7 @@ def summary(manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _what(entry: dict[str, Any]) -> str:
-    names = {"node": "node commands", "ingress-search": "the search for the ingress controller"}
+    names = {"node": "commands", "ingress-search": "the search for the ingress controller"}
     return (
         f"watching {entry['watched']}" if "watched" in entry else str(names.get(entry["resource"], entry["resource"]))
     )
