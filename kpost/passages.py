@@ -86,7 +86,9 @@ def places(source: Source, steps: list[str]) -> list[Place]:
         return []
     try:
         text = _text_of(source.passage, source.index is not None)
-        span = text.root if source.index is None else text.children(text.root)[str(source.index)]
+        span = text.root
+        if source.index is not None:
+            span = text.children(text.children(span).get("items", span))[str(source.index)]
         found = [Place((), text, span)]
         for step in steps:
             siblings = text.children(span)

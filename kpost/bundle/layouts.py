@@ -18,7 +18,7 @@ _LAYOUTS = [
         rf"pods/{_NS}_{_POD}_[0-9a-f-]+/{_CONTAINER}/\d+\.log[^/]*",  # a node's /var/log
         rf"{_POD}_{_NS}_{_CONTAINER}-[0-9a-f]{{64}}\.log",
         rf"cluster-resources/[a-z-]+/{_NS}\.json",  # troubleshoot
-        r"nodes/(?P<node>[^/]+)/[^/]+",
+        r"nodes/(?P<node>[^/]+)(?:/[^/]+){1,3}",
     ]
 ]
 _SOS_HOST = re.compile(r"/sosreport-([^/]+?)(?:-\d{5,})?-\d{4}-?\d\d-?\d\d[^/]*/")

@@ -119,7 +119,9 @@ class Unpacker:
         with tarfile.TarFile(fileobj=cast(IO[bytes], content), encoding="utf-8", errors="replace") as archive:
             member = archive.next()
             while member:
-                if member.isreg():
+                if member.issparse():
+                    self._broken(_printable(member.name), "it is stored as a sparse file; unpack the archive first")
+                elif member.isreg():
                     yield member.name, member.size, _exactly(content, member.size)
                 else:
                     self._count += 1

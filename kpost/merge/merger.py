@@ -78,6 +78,7 @@ class Merger:
         for vanished in records[Vanished]:
             self._store.remove(vanished.last_seen)
         self._store.forget_the_gone(records[Listed], captures)
+        self._store.forget_probes()
         tables = replace(
             self.tables,
             context=next((capture.context for capture in captures if capture.context), None),

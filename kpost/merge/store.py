@@ -76,6 +76,16 @@ class Store:
             if found := self._objects[kind].pop(key, None):
                 self._retire(found)
 
+    def forget_probes(self) -> None:
+        """troubleshoot runs pods of its own while it collects. They and their events are not the cluster's."""
+        pods, events = self._objects["Pod"], self._objects["Event"]
+        probes = {key for key, pod in pods.items() if pod.labels.get("troubleshoot-role") == "run-collector"}
+        for key in probes:
+            del pods[key]
+        for key, event in list(events.items()) if probes else ():
+            if isinstance(event, Event) and (event.about.namespace, event.about.name) in probes:
+                del events[key]
+
     def live(self) -> Iterator[Object]:
         for objects in self._objects.values():
             yield from objects.values()

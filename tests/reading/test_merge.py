@@ -235,3 +235,16 @@ def test_a_log_in_an_unknown_zone_does_not_put_now_hours_ahead(read_files, writt
 def test_a_command_that_printed_nothing_found_nothing(read_text):
     tables = read_text("$ kubectl get networkpolicies -n shop\n" + table("-n shop", "a"))
     assert coverage(tables) == {("NetworkPolicy", "shop", "ok"), ("Pod", "shop", "ok")}
+
+
+def test_a_support_bundles_own_pods_are_not_the_clusters(read_text):
+    def event(name):
+        return {
+            "kind": "Event",
+            "metadata": pod(name)["metadata"],
+            "involvedObject": {"namespace": "shop", "name": name},
+        }
+
+    probe = pod("probe", labels={"troubleshoot-role": "run-collector"})
+    tables = read_text(pretty(listed([pod("a"), probe, event("a"), event("probe")])))
+    assert names(tables) == names(tables, "Event") == ["a"]

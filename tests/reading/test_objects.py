@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 import pytest
 import yaml
@@ -52,6 +53,8 @@ FORMS = {
     "yaml crlf": block(listed(PODS)).replace("\n", "\r\n"),
     "yaml indented": indented(block(listed(PODS))),
     "yaml warning above": "Warning: it is deprecated: use another\n" + block(listed(PODS)),
+    "yaml in braces": "---\n" + re.sub(r'"(\w+)":', r"\1:", pretty(listed(PODS))),
+    "indented below prose": "We saw this:\n\n" + indented(indented(pretty(listed(PODS)))),
     "yaml fenced": "# Notes\n```yaml\n" + block(listed(PODS)) + "```\n",
 }
 PATHS = {
@@ -121,9 +124,9 @@ def test_one_malformed_object_costs_only_itself(read_text, form, fault):
     assert stands_in(cite(tables.objects["Pod"]["shop", "e"], "spec/nodeName"), text)
 
 
-@pytest.mark.parametrize("form", ["list", "compact list", "concatenated"])
+@pytest.mark.parametrize("form", ["list", "compact list", "concatenated", "yaml list"])
 def test_a_cut_list_yields_what_is_whole(read_text, form):
-    text = FORMS[form][: FORMS[form].index("node-d")]
+    text = FORMS[form][: FORMS[form].index("node-d") + 2]
     tables = read_text(text)
     assert names(tables) == list("abc")
     assert noticed(tables, "cut-file") == [{"file": "input"}]

@@ -24,7 +24,7 @@ from kpost.story import Remark
 
 _START = rb'\{\s*"|\[\s*(?:\{|\])'
 _DOCUMENT = re.compile(rb"\s*(?=%b)" % _START)
-_NEXT_DOCUMENT = re.compile(rb"\n {0,3}(?:%b)" % _START)
+_NEXT_DOCUMENT = re.compile(rb"\n[ \t]*(?:%b)" % _START)
 _MEMBER = re.compile(rb'[{,]\s*"((?:[^"\\]|\\.)*)"\s*:\s*')
 _ITEM = re.compile(rb"\s*(?:[\[,](?P<space>\s*)|(?=\]))(?P<close>\]\s*)?")
 _FIRST_KEYS = re.compile(rb'\{(?:[^{]{0,80}"metadata"|\s*"\w+")')
@@ -45,7 +45,7 @@ def _recognise(stream: Stream) -> bool:
     if not first:
         return stream.head.strip() == "[]"
     is_near = len(re.findall(r"\S[^\n]*", stream.head[: first.start()])) <= _LINES_ABOVE
-    is_inside_yaml = re.search(r"^\s*(?:apiVersion|kind|metadata|Name):", stream.head[: first.start()], re.M)
+    is_inside_yaml = re.search(r"^ *(?:apiVersion|kind|metadata|Name):", stream.head[: first.start()], re.M)
     return is_near and not is_inside_yaml and bool(_AN_OBJECT.match(stream.head, first.start()))
 
 
@@ -62,6 +62,7 @@ class _Reader:
     def __init__(self, stream: Stream) -> None:
         self.stream, self.origin, self.window = stream, stream.origin, Window(stream)
         self.is_plain = stream.first_line == 1  # So far, nothing but whole JSON.
+        self.is_broken = False
 
     def documents(self) -> Iterator[object]:
         window, count = self.window, 0
@@ -79,7 +80,7 @@ class _Reader:
                 yield Remark("cut-file", values={"file": self.origin.file})
                 break
             except Malformed as error:
-                yield self._broken(error)
+                yield from self._broken(error)
                 self._skip(re.compile(rb"\n(?:%b)" % _START))
         self.origin.one_document = self.is_plain and count == 1
 
@@ -88,11 +89,12 @@ class _Reader:
         self.origin.skipped += lines
         self.is_plain &= not lines
 
-    def _broken(self, error: Malformed) -> Remark:
-        self.is_plain = False
-        problem = f"invalid JSON in the object at line {self.window.line()}: {error}"
+    def _broken(self, error: Malformed) -> Iterator[Remark]:
+        if not self.is_broken:
+            problem = f"invalid JSON in the object at line {self.window.line()}: {error}"
+            yield Remark("broken-file", values={"file": self.origin.file, "error": problem})
+        self.is_plain, self.is_broken = False, True
         self.window.consume(min(1, len(self.window)))
-        return Remark("broken-file", values={"file": self.origin.file, "error": problem})
 
     def _object(self) -> Iterator[object]:
         window = self.window
@@ -176,7 +178,7 @@ class _Reader:
             try:
                 end = window.end_of_value(0)
             except Malformed as error:
-                yield self._broken(error)
+                yield from self._broken(error)
                 listed.is_filtered = True
                 self.origin.skipped += 1
                 window.skip_to(re.compile(rb",\s{0,4}?%b|\n\{\s*\n" % re.escape(opening)))

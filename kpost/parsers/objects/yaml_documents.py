@@ -6,6 +6,7 @@ The text is split by its indentation before it is parsed, so a long list streams
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from typing import Literal
 
 import yaml
@@ -26,7 +27,7 @@ _DASH = re.compile(rb"-(?:\s|$)")
 _SEPARATOR = re.compile(rb"(?:---|\.\.\.)(?:\s|$)")
 _FIRST_KEY = re.compile(r"""^[ -]{0,8}["']?(?:apiVersion|kind|metadata|items)["']?:(?:\s|$)""", re.M)
 _TELLING = re.compile(
-    r"""^[ -]{0,12}["']?(?:kind["']?: +["']?[A-Z]\w+["']?|metadata["']?:|items:.*)\s*(?:#.*)?$""", re.M
+    r"""^[ -]{0,12}["']?(?:kind["']?: +["']?[A-Z]\w+["']?|metadata["']?:|items:.*),?\s*(?:#.*)?$""", re.M
 )
 _LINES_ABOVE = 20
 
@@ -92,6 +93,9 @@ class _Splitter:
         if not (key := _KEY.match(text)):
             if _SEPARATOR.match(text):
                 yield from self._end()
+            elif self._margin is None and text.strip() == b"{":  # `-o kyaml`: all is in braces.
+                self._margin = margin
+                return True
             elif self._lines and text.startswith((b"]", b"}", b"{{")):
                 return True
             else:
@@ -118,39 +122,59 @@ class _Splitter:
         self._keys, self._margin, self._item_margin, self._in_items = set(), None, None, False
 
 
-def _parse(stream: Stream) -> Iterator[object]:
-    origin, scroll = stream.origin, Scroll(stream.first_line)
-    loader = Loader(origin.file)
-    fields: dict[str, object] = {}
-    listed = source = None
-    for part in _Splitter(stream).parts(_lines(stream, scroll)):
-        if part.role == "end":
-            if listed or str(fields.get("kind")).endswith("List"):
-                listed = listed or Listed(origin, is_filtered(stream.command))
-                listed.describe(fields)
-                yield from listed.end()
-            elif source:
-                yield from observed(fields, source)
-            fields, listed, source = {}, None, None
-            continue
-        passage = Passage(scroll, part.start, part.start + len(part.text), "yaml")
-        if part.role == "item" and not listed:
-            listed = Listed(origin, is_filtered(stream.command))
-            listed.describe(fields)
-        try:
-            value = loader.load(part.text)
-        except yaml.YAMLError as error:
-            if "nesting depth" in str(error):  # libyaml scans ahead, and newer versions have a limit of their own.
-                raise limits.NESTING.exceeded(origin.file) from None
-            origin.skipped += 1
-            if listed:
+class _Reader:
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._origin = stream, stream.origin
+        self._scroll, self._loader = Scroll(stream.first_line), Loader(stream.origin.file)
+        self._is_broken = False
+
+    def documents(self) -> Iterator[object]:
+        parts = _Splitter(self._stream).parts(_lines(self._stream, self._scroll))
+        for first in parts:
+            yield from self._document(takewhile(lambda part: part.role != "end", chain([first], parts)))
+
+    def _document(self, parts: Iterator[_Part]) -> Iterator[object]:
+        origin, source = self._origin, None
+        listed = Listed(origin, is_filtered(self._stream.command))
+        fields: dict[str, object] = {}
+        for part in parts:
+            passage = Passage(self._scroll, part.start, part.start + len(part.text), "yaml")
+            # kubectl prints a list's kind last. Without it, an item that stops in mid-line is not whole.
+            if part.role == "item" and fields and "kind" not in fields and not part.text.endswith(b"\n"):
+                continue
+            try:
+                value = self._loader.load(part.text)
+            except yaml.YAMLError as error:
                 listed.is_filtered = True
-            yield _broken(origin.file, scroll.line_at(part.start), error)
-            continue
-        if part.role == "item" and listed and isinstance(value, list):
-            yield from listed.item(value[0], Source(origin, None, passage, 0))
-        elif isinstance(value, dict):
-            fields, source = fields | value, source or Source(origin, None, passage)
+                yield from self._broken(part, error)
+                continue
+            items = value
+            if isinstance(value, dict):
+                fields, source = fields | value, source or Source(origin, None, passage)
+                listed.describe(fields)
+                items = value.get("items")  # Written in brackets, they were not split off.
+            for index, item in enumerate(items if isinstance(items, list) else ()):
+                yield from listed.item(item, Source(origin, None, passage, index))
+        if listed.has_items and fields and "kind" not in fields:
+            listed.is_filtered = True
+            yield Remark("cut-file", values={"file": origin.file})
+        if listed.has_items or str(fields.get("kind")).endswith("List"):
+            yield from listed.end()
+        elif source:
+            yield from observed(fields, source)
+
+    def _broken(self, part: _Part, error: yaml.YAMLError) -> Iterator[Remark]:
+        if "nesting depth" in str(error):  # libyaml scans ahead, and newer versions have a limit of their own.
+            raise limits.NESTING.exceeded(self._origin.file)
+        self._origin.skipped += 1
+        if self._is_broken:
+            return
+        self._is_broken = True
+        line, problem = self._scroll.line_at(part.start), str(error).splitlines()[0]
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            line, problem = line + error.problem_mark.line, str(error.problem)
+        problem = f"invalid YAML at line {line}: {problem}"
+        yield Remark("broken-file", values={"file": self._origin.file, "error": problem})
 
 
 def _lines(stream: Stream, scroll: Scroll) -> Iterator[bytes]:
@@ -162,11 +186,4 @@ def _lines(stream: Stream, scroll: Scroll) -> Iterator[bytes]:
     yield rest
 
 
-def _broken(file: str, line: int, error: yaml.YAMLError) -> Remark:
-    problem = str(error).splitlines()[0]
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        line, problem = line + error.problem_mark.line, str(error.problem)
-    return Remark("broken-file", values={"file": file, "error": f"invalid YAML at line {line}: {problem}"})
-
-
-FORMAT = Format("yaml", _recognise, _parse)
+FORMAT = Format("yaml", _recognise, lambda stream: _Reader(stream).documents())
