@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from kpost.cli import analyze, collect, diff, explain
+from kpost.cli import analyze, collect, diff, explain, reach, trace
 from kpost.cli.terminal import complain
 from kpost.errors import InputError
 from kpost_collector import __version__
@@ -25,6 +25,8 @@ app.command(add_help_option=False, context_settings={"allow_extra_args": True, "
     collect.collect
 )
 app.command()(analyze.analyze)
+app.command()(trace.trace)
+app.command()(reach.reach)
 app.command()(diff.diff)
 app.command()(explain.explain)
 app.command()(collect.export_collector)

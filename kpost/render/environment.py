@@ -66,6 +66,7 @@ class Templates:
             "duration": phrases.duration,
             "memory": phrases.memory,
             "rfc3339": phrases.rfc3339,
+            "dotted": phrases.dotted,
             "unwrapped": lambda text: Markup(unwrapped(self.marked(text))),
             "sentence": lambda text: text[:1].upper() + text[1:],
         }

@@ -44,6 +44,12 @@ def memory(size: float) -> str:
     return f"{number(size / 2**20)} Mi"
 
 
+def dotted(pointer: str) -> str:
+    """spec/containers/0/image as people write it: spec.containers[0].image."""
+    steps = (f"[{step}]" if step.isdecimal() else f".{step}" for step in pointer.split("/"))
+    return "".join(steps).replace("~1", "/").replace("~0", "~").removeprefix(".")
+
+
 def sparkline(ticks: Sequence[Tick], width: int = 48) -> tuple[str, timedelta]:
     """The share of requests that failed, or without totals the count, as a row of bars; and one bar's period."""
     size = -(-len(ticks) // width)

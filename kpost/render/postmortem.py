@@ -73,7 +73,7 @@ class Postmortem:
             self.clock, strict=self._strict, report=self.report, story=self.report.story, inputs=self.inputs,
             state=self._state, finding=self._finding, say=self.say, cited=self.citations.cite, alert_name=_alert_name,
             sparkline=sparkline, verbatim=self._keep_verbatim, picture_here=lambda name: Markup(f"\x07{name}"),
-            rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
+            title_of=self._title_of, rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
             pod_spec=lambda change: {"spec": {"template": {"spec": change}}},
         )  # fmt: skip
         templates.share_macros("macros.md.j2")
@@ -122,6 +122,10 @@ class Postmortem:
 
     def _finding(self, code: str, subject: Subject | None = None) -> Finding | None:
         return next((f for f in self.report.findings if f.code == code and subject in (None, f.subject)), None)
+
+    def _title_of(self, code: str, subject: Subject) -> str:
+        finding = self._finding(code, subject)
+        return word(finding, "effect", self.templates, self.citations).text("title") if finding else code
 
     def _keep_verbatim(self, text: str) -> Markup:
         """The team's Markdown is theirs: a token holds its place while the rest is escaped and tidied."""

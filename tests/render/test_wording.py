@@ -1,0 +1,26 @@
+"""What every code's wording file must have."""
+
+import re
+
+import pytest
+
+from kpost.render import catalogue
+from kpost.render.environment import Templates
+from kpost.render.parts import LANGUAGE
+from kpost.render.wording import PARTS
+from kpost.rules import all_rules
+
+
+def test_every_rule_has_wording_and_the_reverse():
+    assert catalogue.codes() == [rule.code for rule in all_rules()]
+
+
+@pytest.mark.parametrize("code", catalogue.codes())
+def test_a_wording_file_compiles_and_has_its_parts(code):
+    Templates().jinja.get_template(catalogue.template_of(code))
+    source = (LANGUAGE / catalogue.template_of(code)).read_text("utf-8")
+    assert {"title", "summary", "explanation", "action"} <= set(re.findall(r"^== ([\w-]+)", source, re.M)) <= PARTS
+    assert not re.search(r"\| *(safe|tojson)\b", source)
+    entry = catalogue.entry(code)
+    assert len(entry.fault) <= 80
+    assert all(text and "{{" not in text for text in (entry.fault, entry.mechanism, entry.evidence, entry.fix))
