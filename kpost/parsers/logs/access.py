@@ -20,6 +20,11 @@ _LAST_NAME = pl.col("upstream").str.replace(r"^[a-z0-9-]+-[a-z0-9]+\|([a-z])", "
 _LAST_ADDRESS = ip_of(pl.col("address").str.replace("^.*,", ""))
 
 
+def writer_name(origin: Origin) -> str:
+    """Whatever hints at the program that wrote a log."""
+    return origin.pod or origin.workload or str(origin.selector or origin.file.rpartition("/")[2])
+
+
 class AccessLog:
     def __init__(self, proxy: Proxy, origin: Origin, clock: Clock) -> None:
         self.name = proxy.name
@@ -93,7 +98,7 @@ class AccessLog:
 
     def records(self) -> Iterator[object]:
         origin, tier = self._origin, self._proxy.tier
-        is_gateway = "gateway" in (origin.pod or origin.workload or str(origin.selector or origin.file))
+        is_gateway = "gateway" in writer_name(origin)
         yield ProxyTier(origin.id, tier - 1 if tier == SIDECAR and is_gateway else tier)
         # Names and addresses are tidied only now, when there are few rows left.
         traffic = self._traffic.folded().cast({"upstream": pl.String})

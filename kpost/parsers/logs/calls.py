@@ -3,6 +3,7 @@
 import re
 
 from kpost.parsers.logs.patterns import IPV4
+from kpost.parsers.logs.phrases import FAILURES
 
 _NAME = r"[A-Za-z0-9_][\w-]*(?:\.[\w-]+)*"
 _HOST = rf"(?P<host>\[[0-9a-fA-F:.]+\]|{_NAME})\.?"
@@ -51,7 +52,8 @@ _SOURCE_FILE = re.compile(r"\.(?:go|java|py|js|ts|cs|cc|rb|rs|kt|php)$|^\d+$|^[\
 _HELP_LINK = re.compile(
     r"(?i)\b(?:see|visit|article|documentation|information|troubleshoot\w*|learn more)\b[^\"{}]*$|referr?er\W+$"
 )
-_STATUS = re.compile(r"\b(5\d\d)\b")
+_ANSWER = re.compile(FAILURES["answered"])
+_STATUS = re.compile(r"\b5\d\d\b")
 _DURATION = re.compile(
     r"(?:\bafter|\btook|\belapsed|\bduration|\blatency|imeout(?: of|=))(?:_(?P<named>ms|s))?\W{0,3}"
     r"(?P<amount>\d+(?:\.\d+)?) ?(?P<unit>ms|millis|s\b|sec|(?=\)))?"
@@ -77,8 +79,8 @@ def callee(line: str, *, lookup_failed: bool) -> tuple[str | None, int | None]:
 
 
 def status_in(phrases: str) -> int | None:
-    found = _STATUS.search(phrases)
-    return int(found[1]) if found else None
+    answers = (answer[0] for answer in _ANSWER.finditer(phrases))
+    return next((int(found[0]) for answer in answers if (found := _STATUS.search(answer))), None)
 
 
 def duration(line: str) -> float | None:

@@ -36,7 +36,10 @@ _CRASH = re.compile(
     r"(?i)^(?:panic|fatal):|^\W*fatal error|application (?:run failed|failed to start)|^unhandled exception\."
     r"|^exception in thread \"main\"|segmentation fault"
 )
-_CLIENT_LEFT = re.compile(r"ClientAbortException|client prematurely closed|client timed out|TLS handshake error from")
+_CLIENT_LEFT = re.compile(
+    r"ClientAbortException|client prematurely closed|client timed out|TLS handshake error from"
+    r"|tcp \S+:(?:\d{1,4}|[12]\d{4})->\S+:[3-6]\d{4}\b"  # Only the other end has an ephemeral port.
+)
 _PART_STOPPING = re.compile(
     r"shutting down (?!grace|server|http|grpc|the|app|now|service|due|in\b|after|on\b|gin|web)[a-z]"
 )
@@ -44,10 +47,12 @@ _HANDLER = re.compile(
     r"(?i)(?:regist|install|sett?ing up|waiting for|listening for|trap)\w* .{0,30}(?:sig|shutdown)"
     r"|shutdown.{0,12}(?:timeout|enabled|period)\W+\d"
 )
-_LISTEN_PORT = re.compile(r"(?i)(?:\bport(?:\(s\))?\W{0,4}|(?:[a-z\]*\" ]|\.\d+):|\b(?:on|at) )(\d{2,5})\b(?![.:]\d)")
+_LISTEN_PORT = re.compile(
+    r"(?i)(?:\bport(?:\(s\))?\W{0,4}|(?:[a-z\]*\" ]|\.\d+|::):|\b(?:on|at) )(\d{2,5})\b(?![.:]\d)"
+)
 _LISTEN_PHRASE = re.compile(r"(?i)listen|started|running|serving|ready (?:to|for)|bind|port \d")
 
-_SERVICE = re.compile(r'(?:[Ss]ervice|key|for) \\?"?([a-z0-9-]+/[a-z0-9-]+)')
+_SERVICE = re.compile(r'(?:[Ss]ervice|for|found:) \\?"?([a-z0-9-]+/[a-z0-9-]+)')
 _SERVICE_NAME = re.compile(r"serviceName\W{1,4}([a-z0-9-]+)")
 _NAMESPACE = re.compile(r"namespace\W{1,4}([a-z0-9-]+)")
 _QUERY = re.compile(r"(?:errors:|\[ERROR\]) \d+ (\S*?)\.? [A-Z0-9]+: ")
@@ -94,7 +99,7 @@ def _failed_call(kind: str, line: str, phrases: str, level: Level | None) -> Mea
         return None
     if level is None and _SETTING.search(line):
         return None
-    return Meaning(kind, host, port, status_in(phrases) if kind == "answered" else None, duration(line))
+    return Meaning(kind, host, port, status_in(phrases), duration(line))
 
 
 _SOCKET_ERRORS = ("refused", "unreachable", "name-not-found", "dns-failure")

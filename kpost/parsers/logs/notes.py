@@ -64,31 +64,30 @@ class Notes:
         lines = batch.filter(_OWN).select("line", "text", "body", _STAMP, _PHRASES)
         self.lines += lines.height
         stamps = lines["stamp"]
-        stamped = stamps.null_count() < len(stamps)
         for number, text, body, stamp, phrases in lines.filter(lines["phrases"] != "").iter_rows():
-            self._read_line(number, text, body[:LONGEST], phrases, stamp, stamped)
+            self._read_line(number, text, body[:LONGEST], phrases, stamp)
         tail = lines.tail(EDGE_LINES).rows()
-        self._keep_last(tail, stamped)
-        if stamped:
+        self._keep_last(tail)
+        if stamps.null_count() < len(stamps):
             return [stamp for stamp in (stamps.min(), stamps.max()) if isinstance(stamp, int)]
         ends = (lines["body"].head(EDGE_LINES).to_list(), [row[2] for row in reversed(tail)])
         return [time for end in ends if (time := next(filter(None, map(self._clock.read, end)), None))]
 
-    def _keep_last(self, tail: list[tuple[int, str, str, int | None, str]], stamped: bool) -> None:
+    def _keep_last(self, tail: list[tuple[int, str, str, int | None, str]]) -> None:
         last: list[_Note] = []
         for number, text, body, stamp, _ in reversed(tail):
             if not STACK_FRAME.match(body[:LONGEST]):
-                last.append(_Note(stamp if stamped else self._clock.read(body), number, text))
+                last.append(_Note(stamp or self._clock.read(body), number, text))
                 if len(last) == LAST_LINES:
                     break
         self._last.extend(reversed(last))
 
-    def _time(self, number: int, body: str) -> int | None:
-        if time := self._clock.read(body):
+    def _time(self, number: int, body: str, stamp: int | None) -> int | None:
+        if time := stamp or self._clock.read(body):
             self._dated = number, time
         return self._dated[1] if self._dated and number - self._dated[0] <= TRACE_LINES else None
 
-    def _read_line(self, number: int, text: str, body: str, phrases: str, stamp: int | None, stamped: bool) -> None:
+    def _read_line(self, number: int, text: str, body: str, phrases: str, stamp: int | None) -> None:
         kinds = kinds_of(phrases)
         request = served_request(body) if "request" in kinds and self.makes_calls else None
         if request:
@@ -98,7 +97,7 @@ class Notes:
             if not meaning and "request" in kinds and resembles_request(body):
                 self.unknown_requests += 1
                 self.sample = self.sample or Line(self._origin, number, text)
-        time = stamp if stamped else self._time(number, body)
+        time = self._time(number, body, stamp)
         if request:
             self._serve(request, time, number, text)
         if meaning:

@@ -13,8 +13,8 @@ _5XX = r"5(?:0\d|1[01]|2\d)\b"
 
 # What a cluster's own components say. These count at any level of severity.
 COMPONENTS: dict[NoteKind, str] = {
-    "no-endpoints": r"does not have any active endpoint|error obtaining endpoints for service|no object matching key"
-    r"|error getting service|(?:service|subset|endpoints|service port) not found|no endpoints found for"
+    "no-endpoints": r"does not have any active endpoint|error obtaining endpoints for service"
+    r"|error getting service|(?:service|subset|endpoints|service port) not found|no (?:endpoints|servers) found"
     r"|cannot create service|endpoints not available for",
     "dns-loop": r"plugin/loop: (?:loop|seen)|forwarding loop detected",
     "dns-upstream-error": r"plugin/errors: \d+ |\[error\] \d \S+\. [a-z]+: ",
@@ -59,7 +59,7 @@ FAILURES: dict[FailureKind, str] = {
     "refused": r"connection refused|econnrefused|actively refused|connectionrefusederror|connection to \S+ refused"
     r"|connect error: 111|\(111: |\[errno 111\]|couldn't connect to server|could not connect to server$",
     "unreachable": r"no route to host|ehostunreach|enetunreach|(?:network|host) is unreachable|noroutetohostexception",
-    "slow": r"read timed? ?out|readtimeout|timeout awaiting response headers|while awaiting headers|esockettimedout"
+    "slow": r"read timed? ?out|readtimeout|timeout awaiting response headers|esockettimedout"
     r"|timed out \(110: [a-z ]+\) while (?:reading|sending)|upstream request timeout|headers ?timeout ?error"
     r"|operation timed out after \d+ milliseconds with|read tcp \S+ i/o timeout",
     "timeout": r"i/o timeout|timed out|etimedout|deadline.?exceeded|connect ?timeout|timeout(?:error|exception)"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kpost.bundle.stream import Stream
 from kpost.parsers.logs import coredns
-from kpost.parsers.logs.access import AccessLog
+from kpost.parsers.logs.access import AccessLog, writer_name
 from kpost.parsers.logs.notes import Notes
 from kpost.parsers.logs.patterns import for_polars
 from kpost.parsers.logs.proxies import PROXIES
@@ -85,7 +85,7 @@ class _Log:
     def records(self) -> Iterator[object]:
         origin, notes, program = self._origin, self._notes, self._program
         origin.format = program.name if program else "application-log" if notes.makes_calls else "node-log"
-        named_as_proxy = bool(_PROXY_NAME.search(origin.pod or origin.workload or str(origin.selector or origin.file)))
+        named_as_proxy = bool(_PROXY_NAME.search(writer_name(origin)))
         is_access_log = isinstance(program, AccessLog)
         # A few lines with a method and a status are any program's. A log that is made of them is an access log.
         unread = notes.unknown_requests if is_access_log or 2 * notes.unknown_requests > notes.lines else 0

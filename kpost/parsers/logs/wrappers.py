@@ -84,8 +84,9 @@ def _usual(lines: list[str], *patterns: str) -> str | None:
     return None
 
 
-def wrapping_of(lines: list[str]) -> Wrapping:
-    prefix = _usual(lines, _PREFIX, _STERN_JSON, _STERN)
+def wrapping_of(lines: list[str], *, of_one_pod: bool = False) -> Wrapping:
+    # stern's prefix is only two words, which a program's own lines may happen to start with.
+    prefix = _usual(lines, _PREFIX, _STERN_JSON) or (None if of_one_pod else _usual(lines, _STERN))
     if prefix == _STERN_JSON:
         return Wrapping(prefix, _STAMP)
     if prefix:
@@ -158,7 +159,9 @@ def _lines(stream: Stream) -> Iterator[tuple[Wrapping, pl.DataFrame]]:
     number = stream.first_line
     wrapping = None
     for block in _blocks(stream.chunks):
-        wrapping = wrapping or wrapping_of(sample(block[:SAMPLE_BYTES].decode(errors="ignore")))
+        if not wrapping:
+            opening = sample(block[:SAMPLE_BYTES].decode(errors="ignore"))
+            wrapping = wrapping_of(opening, of_one_pod=bool(stream.origin.pod))
         # The blank line in front keeps Polars from taking a line's first bytes for a compressed file's.
         lines = pl.read_lines(b"\n" + block, name="text", row_index_name="line", row_index_offset=number - 1)[1:]
         number += lines.height

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from kpost.kube.objects import CLASSES, Object
-from kpost.parsers.text.clock import FINE, Anchors
+from kpost.parsers.text.clock import FINE, Anchor, Anchors
 from kpost.parsers.text.invocation import CLUSTERED
 from kpost.parsers.text.naming import evident_owner, with_namespaces
 from kpost.parsers.text.printed import Ago, At, Fields, Printed, Rank, bare, overlay
@@ -27,7 +27,7 @@ class Rough(NamedTuple):
     slack: float
 
 
-def _placed(value: Any, line: Line, anchor: datetime) -> Any:
+def _placed(value: Any, line: Line, anchor: Anchor) -> Any:
     """A table's fields or an event's, each with its line so that it keeps that when merged, and with ages as times."""
     if isinstance(value, dict) and value:
         return {key: _placed(part, line, anchor) for key, part in value.items()}
@@ -36,7 +36,7 @@ def _placed(value: Any, line: Line, anchor: datetime) -> Any:
     if isinstance(value, At):
         return _placed(value.value, value.line, anchor) if isinstance(value.value, Ago) else value
     if isinstance(value, Ago):
-        return At(Rough(anchor - timedelta(seconds=value.seconds), value.precision), line)
+        return At(Rough(anchor.time - timedelta(seconds=value.seconds), value.precision + anchor.doubt), line)
     return None if value is None else At(value, line)
 
 

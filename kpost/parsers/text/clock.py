@@ -71,24 +71,34 @@ def printed_clock(printed: Iterable[Printed]) -> datetime | None:
     return max((time.astimezone(UTC) for time in times if time), default=None)
 
 
+class Anchor(NamedTuple):
+    """The moment from which a command's ages count back, and by how many seconds that may be off."""
+
+    time: datetime
+    doubt: float
+
+
 class Anchors:
-    """The moment from which each command's ages count back."""
-
     def __init__(self, printed: list[Printed], now: datetime) -> None:
-        by_origin, by_file = defaultdict(list), defaultdict(list)
+        commands: dict[tuple[int, str], dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
         for one, reading in _readings(printed):
-            by_origin[one.line.origin.id].append(reading)
-            by_file[one.line.origin.input, one.line.origin.file].append(reading)
+            origin = one.line.origin
+            commands[origin.input, origin.file][origin.id].append(reading)
         self._now = now
-        self._by_origin = {
-            id: best for id, readings in by_origin.items() if (best := _best(readings)).precision <= FINE
-        }
-        self._by_file = {file: _best(readings) for file, readings in by_file.items()}
+        self._by_origin: dict[int, Anchor] = {}
+        self._by_file: dict[tuple[int, str], Anchor] = {}
+        for file, readings in commands.items():
+            fine = {id: best for id, own in readings.items() if (best := _best(own)).precision <= FINE}
+            self._by_origin |= {id: self._anchor(best, 0) for id, best in fine.items()}
+            # The other commands ran at about the same time as those that date themselves.
+            best = _best([reading for own in readings.values() for reading in own])
+            apart = (abs((other.time - best.time).total_seconds()) for other in fine.values())
+            self._by_file[file] = self._anchor(best, min(max(apart, default=0), FINE))
 
-    def of(self, printed: Printed) -> datetime:
-        origin = printed.line.origin
-        reading = self._by_origin.get(origin.id) or self._by_file.get((origin.input, origin.file))
-        if not reading:
-            return self._now
+    def _anchor(self, reading: Reading, doubt: float) -> Anchor:
         # `now` may come from a log that was read later, or it may know better than an age in days does.
-        return min(max(self._now, reading.time), reading.time + timedelta(seconds=reading.precision))
+        return Anchor(min(max(self._now, reading.time), reading.time + timedelta(seconds=reading.precision)), doubt)
+
+    def of(self, printed: Printed) -> Anchor:
+        origin = printed.line.origin
+        return self._by_origin.get(origin.id) or self._by_file.get((origin.input, origin.file)) or Anchor(self._now, 0)

@@ -64,7 +64,7 @@ def invocation(command: tuple[str, ...]) -> Invocation:
     verb, resources, *names = [*operands, "", ""][: max(2, len(operands))]
     if verb == "events":
         verb, resources = "get", "events"
-    kinds = _ALL if resources == "all" else [kind_of(part.partition("/")[0]) for part in resources.split(",")]
+    kinds = _ALL if resources == "all" else [kind_of(part.partition("/")[0]) for part in resources.split(",") if part]
     return Invocation(
         verb=verb,
         kinds=tuple(kinds),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from kpost.bundle.stream import Stream
 from kpost.parsers.text.describe import FIRST_LINE, SECOND_KEYS, described
-from kpost.parsers.text.get.table import HEADER, Table
+from kpost.parsers.text.get.table import HEADER, Table, missing_header
 from kpost.parsers.text.invocation import CLUSTERED, Invocation, invocation
 from kpost.parsers.text.printed import Printed, Rank
 from kpost.source import Line
@@ -35,7 +35,8 @@ def _opening(stream: Stream) -> str | None:
     for text, following in pairwise([*lines, ""]):
         if _starts_description(text, following):
             return "describe"
-        if HEADER.match(text) and Table(text, asked, None).kind:
+        header = text if HEADER.match(text) else missing_header(text)
+        if header and Table(header, asked, None).kind:
             return "table"
     no_output = all(_NOTHING_FOUND.match(line) or _ERROR.match(line) or _CHATTER.match(line) for line in lines)
     return {"get": "table", "describe": "describe"}.get(asked.verb or "") if no_output else None
@@ -83,6 +84,8 @@ class _Output:
         if table and table.kind:
             self.shown[table.kind] = first
         for line in section[1:] if table else section:
+            if not table and (header := missing_header(line.text)):
+                table = Table(header, self.asked, self.namespace)
             if table and (printed := table.row(line)):
                 self.origin.records += 1
                 yield printed

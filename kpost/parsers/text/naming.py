@@ -37,8 +37,10 @@ def with_namespaces(printed: Iterable[Printed], known: Iterable[Object] = ()) ->
             spaces[named.name].add(named.namespace)
     by_origin: dict[int, Counter[str]] = defaultdict(Counter)
     by_input: dict[int, Counter[str]] = defaultdict(Counter)
-    for one in filter(_needs_namespace, printed):
-        if len(spaces[one.name]) == 1:
+    for one in printed:
+        if one.namespace and one.kind != "Lease":
+            by_origin[one.line.origin.id][one.namespace] += 1
+        elif _needs_namespace(one) and len(spaces[one.name]) == 1:
             by_origin[one.line.origin.id].update(spaces[one.name])
             by_input[one.line.origin.input].update(spaces[one.name])
 

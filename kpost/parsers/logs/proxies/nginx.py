@@ -70,7 +70,7 @@ def _plain_successes(lines: pl.DataFrame, zone: str | None) -> pl.DataFrame:
         offset = datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset()
         second = parsed(head.str.slice(0, 19), "%Y-%m-%dT%H:%M:%S") - offset
         fraction = (number(head.str.slice(19, 7)) * 1e6 + 0.5).cast(pl.Int64, strict=False).cast(pl.Duration("us"))
-        end = pl.when(head.str.contains(f"{zone} ", literal=True)).then(second + fraction)
+        end: pl.Expr = pl.when(head.str.contains(f"{zone} ", literal=True)).then(second + fraction)
     else:
         end = common_time(middle.str.slice(0, 26))
     # head [middle, which ends in the duration] [name] [canary] address length

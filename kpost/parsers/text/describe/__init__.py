@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from kpost.parsers.text.describe import cluster, network, pods, workloads
 from kpost.parsers.text.describe.common import events, metadata
@@ -66,6 +67,18 @@ def _on_node(entry: Entry, name: str) -> Iterator[Printed]:
         yield Printed("Pod", namespace, pod, Rank.ASIDE, row.line, {"spec": {"nodeName": name}})
 
 
+def _in_namespace(entry: Entry, namespace: str) -> Iterator[Printed]:
+    quotas: list[Entry] = []
+    for section in entry.children:
+        for row in section.descendants() if section.text == "Resource Quotas" else ():
+            if row.key == "Name":
+                quotas.append(replace(row, children=[]))
+            elif quotas:
+                quotas[-1].children.append(row)
+    for quota in quotas:
+        yield Printed("ResourceQuota", namespace, quota.value, Rank.IMPLIED, quota.line, cluster.quota(quota))
+
+
 def _of_service(entry: Entry, service: Printed) -> Iterator[Printed]:
     """Only an empty list is taken: some versions list the endpoints that are not ready too."""
     lists = [child for child in entry.children if child.key == "Endpoints"]
@@ -88,5 +101,7 @@ def described(lines: list[Line], asked: tuple[str | None, ...], namespace: str |
         yield Printed("Event", namespace, name, Rank.DESCRIBE, line, event)
     if kind == "Node":
         yield from _on_node(entry, name)
+    if kind == "Namespace":
+        yield from _in_namespace(entry, name)
     if kind == "Service":
         yield from _of_service(entry, printed)

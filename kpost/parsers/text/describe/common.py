@@ -13,7 +13,7 @@ _LASTS = re.compile(r"Terminating \(lasts (\S+)\)")
 # The source is one word, or `kubelet, node-1` in older versions, or missing.
 _EVENT = re.compile(
     r"(?P<type>Normal|Warning)\s+(?P<reason>\S+)\s+(?P<age>\S+(?: \(x\d+ over \S+\))?)\s+"
-    r"(?:\S+(?:, \S+)?(?:\s+|$))?(?P<message>.*)"
+    r"(?:\S+?(?:, \S+)?(?:\s+|$))?(?P<message>.*)"
 )
 
 

@@ -1,6 +1,7 @@
 """A described pod, or a workload's pod template."""
 
 import re
+from urllib.parse import unquote
 
 from kpost.parsers.text.describe.common import conditions, mapping, phase, quantities
 from kpost.parsers.text.describe.outline import Entry
@@ -25,7 +26,7 @@ def _probe(text: str) -> Fields | None:
         return None
     probe: Fields = dict(zip(_TIMING_FIELDS, map(integer, timing.groups()), strict=True))
     if http := _HTTP.match(text):
-        probe["httpGet"] = {"scheme": http[1].upper(), "port": number_or_name(http[2]), "path": http[3] or "/"}
+        probe["httpGet"] = {"scheme": http[1].upper(), "port": number_or_name(http[2]), "path": unquote(http[3]) or "/"}
     elif socket := _SOCKET.match(text):
         probe["grpc" if socket[1] == "grpc" else "tcpSocket"] = {"port": number_or_name(socket[2])}
     elif text.startswith("exec ["):

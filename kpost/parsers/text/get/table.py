@@ -16,6 +16,18 @@ _EVENT_HEADINGS = {"LAST SEEN", "TYPE", "REASON", "MESSAGE"}
 # Many custom resources print these same headings, so without a command nothing else may stand beside them.
 _PLAIN = ("StatefulSet", "Namespace", "ConfigMap", "Endpoints")
 _EXTRAS = {"NAMESPACE", "NAME", "LABELS", "CONTAINERS", "IMAGES"}
+_POD_ROW = re.compile(
+    r"\s*([a-z0-9-]+\s+)?[a-z0-9][\w./-]*\s+\d+/\d+\s+[A-Z]\S+\s+\d+(?: \(\S+ ago\))?\s+\d+[ydhms]\w*"
+    r"(\s+(?:[0-9a-f.:]+|<none>)\s+\S+)?(?:\s|$)"
+)
+
+
+def missing_header(row: str) -> str | None:
+    """The header of a pod's row, which `grep` or `--no-headers` took away."""
+    found = _POD_ROW.match(row)
+    if not found:
+        return None
+    return f"{'NAMESPACE ' * bool(found[1])}NAME READY STATUS RESTARTS AGE{' IP NODE' * bool(found[2])} OTHERS"
 
 
 class Table:
