@@ -1,12 +1,22 @@
 """What follows from the tables, worked out once and shared by the rules."""
 
 from collections import defaultdict
+from datetime import datetime
 from functools import cached_property
+
+import polars as pl
 
 from kpost.facts.calls import Calls
 from kpost.facts.cluster import Cluster
 from kpost.facts.failures import Failure, by_service, find_failures
+from kpost.facts.notes import Notes
+from kpost.facts.readiness import Readiness
+from kpost.facts.restarts import Restart, find_restarts
+from kpost.facts.rollouts import Rollout, find_rollouts
 from kpost.facts.services import Services
+from kpost.facts.terminations import Termination, find_terminations
+from kpost.facts.traffic import Traffic
+from kpost.facts.waits import Wait, find_waits
 from kpost.facts.workloads import Workload
 from kpost.tables import Tables
 from kpost.terms import Subject
@@ -19,12 +29,51 @@ class Facts:
         self.cluster = Cluster(tables)
         self.services = Services(self.cluster)
         self.calls = Calls(self.cluster, self.services)
+        self.traffic = Traffic(self.calls)
+        self.notes = Notes(self.cluster)
+        self._readiness: dict[Workload, Readiness] = {}
+
+    @cached_property
+    def terminations(self) -> dict[Workload, list[Termination]]:
+        return find_terminations(self.cluster)
+
+    @cached_property
+    def restarts(self) -> dict[Workload, list[Restart]]:
+        return find_restarts(self.cluster, self.notes, self.terminations)
+
+    @cached_property
+    def waits(self) -> dict[Workload, list[Wait]]:
+        return find_waits(self.cluster)
+
+    def readiness(self, workload: Workload) -> Readiness:
+        if workload not in self._readiness:
+            self._readiness[workload] = Readiness(workload, self.terminations.get(workload, []))
+        return self._readiness[workload]
+
+    def rollouts(self, workload: Workload) -> list[Rollout]:
+        return find_rollouts(self.cluster, workload)
 
     @cached_property
     def failures(self) -> list[Failure]:
         return find_failures(self.calls)
 
-    def failures_to(self, service: Subject) -> list[Failure]:
+    @cached_property
+    def failing_workloads(self) -> list[Workload]:
+        """Those behind a Service that failed requests."""
+        return sorted(self._failures_at, key=lambda workload: workload.subject)
+
+    def answered(self, address: str) -> tuple[datetime, datetime] | None:
+        """When a proxy first and last got a good answer from an address that also failed."""
+        return self._answered.get(address)
+
+    @cached_property
+    def _answered(self) -> dict[str, tuple[datetime, datetime]]:
+        failed = [hit.address for failure in self.failures for hit in failure.hits]
+        rows = self.tables.upstreams.filter(pl.col("address").is_in(failed)).drop_nulls(["first", "last"])
+        spans = rows.group_by("address").agg(pl.col("first").min(), pl.col("last").max())
+        return {address: (first, last) for address, first, last in spans.iter_rows()}
+
+    def failures_to(self, service: Subject | None) -> list[Failure]:
         return self._failures_to.get(service, [])
 
     def failures_at(self, workload: Workload) -> list[Failure]:
@@ -40,7 +89,7 @@ class Facts:
 
     @cached_property
     def _failures_at(self) -> dict[Workload, list[Failure]]:
-        index = defaultdict(list)
+        index: dict[Workload, list[Failure]] = defaultdict(list)
         for service, failures in self._failures_to.items():
             for workload in self.services.workloads(service):
                 index[workload] += failures

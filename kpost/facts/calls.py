@@ -19,6 +19,8 @@ _HOST_PORT = re.compile(r"(?P<host>[A-Za-z0-9][\w.-]*):(?P<port>\d{1,5})(?:[/,].
 _HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9.-]*")
 _NAMES_A_HOST = re.compile(r"(HOST(NAME)?|ADDR(ESS|S)?|SERVER|ENDPOINT|UPSTREAM|BACKEND)$", re.IGNORECASE)
 _SCHEME_PORTS = {"http": 80, "https": 443, "postgres": 5432, "postgresql": 5432, "mysql": 3306, "redis": 6379}
+_DATABASE_PORTS = (1433, 3306, 5432, 6379, 27017)
+_DATABASE = re.compile(r"sql|postgres|maria|mongo|redis|database|db_|_db|jdbc", re.IGNORECASE)
 LOOPBACK = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|::1?")
 _INGRESS_IMAGE = re.compile(r"ingress-nginx/controller|nginx-ingress|traefik|haproxy-ingress|kubernetes-ingress")
 
@@ -47,6 +49,10 @@ class Call:
     service: Service | None
     setting: Setting
     port_setting: Setting | None = None  # Where the port has a variable of its own.
+
+    @property
+    def is_database(self) -> bool:
+        return self.port in _DATABASE_PORTS or bool(_DATABASE.search(f"{self.setting.name} {self.setting.value}"))
 
 
 class Calls:

@@ -41,7 +41,8 @@ class Cluster:
         """In order of name, so that the order of the input never shows."""
         if cls not in self._sorted:
             kinds = [self.tables.objects.get(kind, {}) for kind, its_class in CLASSES.items() if its_class is cls]
-            self._sorted[cls] = [objects[key] for objects in kinds for key in sorted(objects)]
+            found = (objects[key] for objects in kinds for key in sorted(objects))
+            self._sorted[cls] = [one for one in found if not (one.manifest and self._never_applied(one))]
         return cast(list[Kind], self._sorted[cls])
 
     def get(self, cls: type[Kind], namespace: str | None, name: str) -> Kind | None:
@@ -51,7 +52,16 @@ class Cluster:
         return None
 
     def find(self, kind: str, namespace: str | None, name: str) -> Object | None:
-        return self.tables.objects.get(kind, {}).get((namespace or "", name))
+        found = self.tables.objects.get(kind, {}).get((namespace or "", name))
+        return None if found and found.manifest and self._never_applied(found) else found
+
+    def never_applied(self, kind: str) -> list[Object]:
+        """Manifests of objects that the cluster is known not to have."""
+        objects = self.tables.objects.get(kind, {})
+        return [objects[key] for key in sorted(objects) if objects[key].manifest and self._never_applied(objects[key])]
+
+    def _never_applied(self, manifest: Object) -> bool:
+        return self.listed(manifest.kind, manifest.namespace)
 
     def listed(self, kind: str, namespace: str | None = None) -> bool:
         """Whether every object of the kind in that namespace (with None: in any one) was read."""

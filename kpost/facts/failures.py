@@ -8,12 +8,13 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
-from kpost.citing import cite_row
+from kpost.citing import cite_line
 from kpost.facts.calls import LOOPBACK, Call, Calls
 from kpost.facts.workloads import Workload
-from kpost.source import Origin
+from kpost.source import Line, Origin
 from kpost.tables import FailureKind
 from kpost.terms import Evidence, Subject
+from kpost.timing import overlap
 
 WINDOW_GAP = timedelta(seconds=15)  # A longer pause between failures starts a new window.
 MOST_ADDRESSES = 200  # Kept for one failure; past that many, no single pod is the story.
@@ -45,7 +46,7 @@ class Failure:
     end: datetime | None
     statuses: dict[int, int]
     seconds: float | None  # How long one typically took to fail.
-    samples: list[dict[str, Any]]  # Rows to quote: the first, and the last that has text.
+    samples: list[Line]  # The first, and the last that was kept.
     origins: list[Origin]
     rows: pl.DataFrame  # With `start`, `end` and `count`.
     hits: list[Hit] = field(default_factory=list)
@@ -54,7 +55,7 @@ class Failure:
     ongoing: bool = False  # It lasts to the end of the data.
 
     def cite(self, most: int = 1) -> list[Evidence]:
-        return [cite_row({o.id: o for o in self.origins}, row) for row in self.samples[:most]]
+        return [cite_line(line) for line in self.samples[:most]]
 
     def count_between(self, start: datetime, end: datetime) -> int:
         """Requests that were in flight at some moment of a period."""
@@ -172,6 +173,7 @@ def _failure(
     rows: pl.DataFrame, origins: list[Origin], caller: Workload | None, host: str | None, port: int | None
 ) -> Failure:
     quoted = rows.filter(rows["text"].is_not_null())
+    ends = [quoted.select("origin", "line", "text").row(n) for n in (0, -1) if quoted.height]
     statuses: Counter[int] = Counter()
     for status, count in zip(rows["status"], rows["count"], strict=True):
         if status:
@@ -180,7 +182,7 @@ def _failure(
     return Failure(
         "caller", caller, None, host, port, rows["kind"][0], rows["outcome"][0], int(rows["count"].sum()),
         summary[0], summary[1], dict(statuses), summary[2],
-        [quoted.row(n, named=True) for n in sorted({0, quoted.height - 1}) if quoted.height],
+        [Line(origins[origin], number, text) for origin, number, text in dict.fromkeys(ends)],
         [origins[origin] for origin in rows["origin"].unique().sort()], rows,
     )  # fmt: skip
 
@@ -222,7 +224,7 @@ def _aim_by_settings(failure: Failure, calls: Calls, caller: Workload) -> None:
     candidates = list({(call.host, call.port): call for call in calls.of(caller)}.values())
     failure.guessed = len(candidates) > 1
     if failure.guessed and failure.kind in _DATABASE_KINDS:
-        candidates = [call for call in candidates if is_database(call)]
+        candidates = [call for call in candidates if call.is_database]
     elif failure.guessed and failure.kind == "name-not-found":
         candidates = [call for call in candidates if not call.service]
     elif failure.guessed:
@@ -231,13 +233,6 @@ def _aim_by_settings(failure: Failure, calls: Calls, caller: Workload) -> None:
         failure.call = call = candidates[0]
         failure.host, failure.port = call.host, call.port
         failure.service = call.service.subject if call.service else None
-
-
-def is_database(call: Call) -> bool:
-    words = f"{call.setting.name} {call.setting.value}".lower()
-    return call.port in (1433, 3306, 5432, 6379, 27017) or any(
-        word in words for word in ("sql", "postgres", "maria", "mongo", "redis", "database", "db_", "_db", "jdbc")
-    )
 
 
 def _echoes(failure: Failure, proxied: list[Failure], calls: Calls) -> bool:
@@ -252,15 +247,6 @@ def _echoes(failure: Failure, proxied: list[Failure], calls: Calls) -> bool:
             o for o in proxied if o.source == "caller" and (o.caller, o.service) == (failure.caller, failure.service)
         )
     return any(overlap(failure.start, failure.end, other.start, other.end, WINDOW_GAP) for other in seen)
-
-
-def overlap(
-    start: datetime | None, end: datetime | None, since: datetime | None, until: datetime | None, margin: timedelta
-) -> bool:
-    """Whether two periods can meet. An unknown bound excludes nothing."""
-    return (start is None or until is None or start <= until + margin) and (
-        end is None or since is None or since <= end + margin
-    )
 
 
 def _lasts_to_the_end(failure: Failure, now: datetime) -> bool:

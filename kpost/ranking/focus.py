@@ -1,8 +1,13 @@
 """Which incident to report, when a bundle holds several."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from difflib import get_close_matches
 
+from kpost.errors import InputError
+from kpost.facts import Facts
+from kpost.kube.objects import Service
 from kpost.terms import Subject
 
 
@@ -23,3 +28,26 @@ class Focus:
     def period(self, now: datetime) -> tuple[datetime | None, datetime | None]:
         since, until = (now - bound if isinstance(bound, timedelta) else bound for bound in (self.since, self.until))
         return since, until
+
+    def check(self, facts: Facts) -> None:
+        """A misspelt name would match no symptom, and so pass for an all-clear."""
+        if self.namespaces or self.service:
+            services = [service.subject for service in facts.cluster.all(Service)]
+            services += [failure.service for failure in facts.failures if failure.service]
+            spaces = {namespace for objects in facts.tables.objects.values() for namespace, _ in objects}
+            spaces |= {name for _, name in facts.tables.objects.get("Namespace", {})}
+            for namespace in self.namespaces:
+                _require("namespace", namespace, spaces | {origin.namespace or "" for origin in facts.tables.origins})
+            if self.service:
+                _require("Service", self.service, {name for one in services for name in (one.name, str(one))})
+        since, until = self.period(facts.now)
+        if since and since > (until or facts.now):
+            raise InputError(
+                f"--since is after {'--until' if until else f'the end of the data, {facts.now:%F %T} UTC'}"
+            )
+
+
+def _require(kind: str, name: str, known: Iterable[str]) -> None:
+    if name not in known:
+        close = get_close_matches(name, sorted(known), n=1)
+        raise InputError(f"the input has no {kind} {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))

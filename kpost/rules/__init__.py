@@ -4,7 +4,8 @@ import importlib
 import pkgutil
 from functools import cache
 
-from kpost.rules.rule import Rule
+from kpost.facts import Facts
+from kpost.rules.rule import Fault, Rule
 
 
 @cache
@@ -12,3 +13,12 @@ def all_rules() -> list[Rule]:
     modules = (importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}."))
     rules = {value.code: value for module in modules for value in vars(module).values() if isinstance(value, Rule)}
     return [rules[code] for code in sorted(rules)]
+
+
+def find_faults(facts: Facts) -> list[Fault]:
+    faults = []
+    for rule in all_rules():
+        for fault in rule.find(facts):
+            fault.code, fault.topic = rule.code, rule.find.__module__.split(".")[2]
+            faults.append(fault)
+    return faults

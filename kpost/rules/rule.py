@@ -13,6 +13,8 @@ from typing import Any, Literal
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
 from kpost.terms import Confidence, Evidence, Subject, Symptom
+from kpost.timing import earliest as earliest
+from kpost.timing import latest as latest
 
 
 class State(Enum):
@@ -21,6 +23,12 @@ class State(Enum):
     CAPACITY_HELD = auto()  # Old pods hold the room that a workload's new pods need.
     CALLS_FAIL = auto()  # A workload cannot use something that it depends on.
     SERVICE_BROKEN = auto()  # A Service cannot deliver, whatever its pods do.
+    KILLED_AT_DEADLINE = auto()  # A workload's deleted pods ran until their grace period ended.
+    DELAY_SKIPPED = auto()  # A workload's deleted pods got SIGTERM sooner than they were meant to.
+    CLAIM_HELD = auto()  # A claim that a workload's pods need cannot be created or used.
+    NEVER_CREATED = auto()  # The API server refused this object.
+    COMPONENT_DOWN = auto()  # A node's kubelet or runtime is stopped.
+    OBJECT_HELD = auto()  # Something in a namespace cannot be deleted.
     NODE_DOWN = auto()  # A node cannot run or stop pods.
     PROXY_DOWN = auto()  # Nothing updates a node's Service rules.
 
@@ -49,19 +57,12 @@ class Fault:
     # Where several faults explain one thing, causes come first. A setting that only "exposes" then contributes,
     # and a "last-resort" explanation is dropped.
     standing: Literal["cause", "exposes", "last-resort"] = "cause"
-    code: str = ""  # Filled in from the rule.
+    code: str = ""  # Filled in from the rule, as is its topic: the folder that it is in.
+    topic: str = ""
 
 
 def all_of(failures: Iterable[Failure]) -> dict[Failure, int]:
     return {failure: failure.count for failure in failures}
-
-
-def earliest(times: Iterable[datetime | None]) -> datetime | None:
-    return min((time for time in times if time), default=None)
-
-
-def latest(times: Iterable[datetime | None]) -> datetime | None:
-    return max((time for time in times if time), default=None)
 
 
 Finder = Callable[[Facts], Iterator[Fault]]

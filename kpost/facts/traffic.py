@@ -1,0 +1,63 @@
+"""How many requests the edge sent to each Service, and when."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from kpost.facts.calls import Calls
+from kpost.facts.failures import edge_origins
+from kpost.terms import Subject
+
+
+class Traffic:
+    def __init__(self, calls: Calls) -> None:
+        self.calls, self.tables = calls, calls.cluster.tables
+
+    def totals(self) -> tuple[int, int] | None:
+        """Requests and 5xx at the outermost proxy."""
+        if not (origins := edge_origins(self.tables.proxy_tiers, outermost=True)):
+            return None
+        there = pl.col("origin").is_in(origins)
+        requests = self.tables.traffic.select(pl.col("requests").filter(there).cast(pl.Int64).sum()).item()
+        return requests, int(self.tables.failed_requests.filter(there, outcome="error")["count"].sum())
+
+    def seconds(self, service: Subject | None, upstream: str | None = None) -> pl.DataFrame:
+        """`second` and `requests`, for a Service or else for an upstream that names none."""
+        names = self._upstreams.get(service, []) if service else []
+        parts = [self._by_upstream[name] for name in {*names, upstream} if name in self._by_upstream]
+        return pl.concat(parts) if parts else self.tables.traffic.clear()
+
+    def between(
+        self, service: Subject | None, upstream: str | None, start: datetime | None, end: datetime | None
+    ) -> int:
+        seconds = self.seconds(service, upstream)
+        if start:
+            seconds = seconds.filter(seconds["second"] >= start.replace(microsecond=0))
+        if end:
+            seconds = seconds.filter(seconds["second"] <= end)
+        return int(seconds["requests"].sum())
+
+    @cached_property
+    def _by_upstream(self) -> dict[str | None, pl.DataFrame]:
+        """Only of Services with failures: nothing asks about the rest, and they are most of a large log."""
+        names = [name for names in self._upstreams.values() for name in names] + self._failing
+        origins = edge_origins(self.tables.proxy_tiers, outermost=False)
+        rows = self.tables.traffic.filter(
+            pl.col("origin").is_in(origins), pl.col("upstream").is_in(names, nulls_equal=True)
+        )
+        return {key[0]: part for key, part in rows.partition_by("upstream", as_dict=True).items()}
+
+    @cached_property
+    def _failing(self) -> list[str]:
+        return self.tables.failed_requests["upstream"].unique().to_list()
+
+    @cached_property
+    def _upstreams(self) -> dict[Subject, list[str]]:
+        failing = {self.calls.service_of_upstream(name) for name in self._failing if name}
+        index = defaultdict(list)
+        for name in self.tables.traffic["upstream"].unique().drop_nulls() if failing else []:
+            if (service := self.calls.service_of_upstream(name)) and service in failing:
+                index[service].append(name)
+        return index

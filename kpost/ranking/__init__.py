@@ -1,0 +1,105 @@
+"""Says what caused what, and puts the result into a Report."""
+
+from collections import Counter, defaultdict
+
+from kpost import model
+from kpost.facts import Facts
+from kpost.ranking.chains import Chains
+from kpost.ranking.focus import Focus
+from kpost.ranking.impact import error_windows
+from kpost.ranking.incidents import find_incidents
+from kpost.ranking.links import Links
+from kpost.ranking.narrative import tell
+from kpost.ranking.roles import SYMPTOMS, Ranked, assign_roles
+from kpost.ranking.verdict import checks_of, verdict_of
+from kpost.rules import all_rules
+from kpost.rules.rule import Fault
+from kpost.tables import Tables
+
+
+def rank(facts: Facts, faults: list[Fault], focus: Focus) -> model.Report:
+    chains = Chains(Links(facts, faults))
+    incidents = find_incidents(facts, faults, chains, focus)
+    incident = incidents[0] if incidents else None
+    roles = assign_roles(faults, incident, chains, focus)
+    ids = _ids([ranked.fault for ranked in roles.involved + roles.unrelated])
+    tables, totals = facts.tables, facts.traffic.totals()
+
+    def findings(group: list[Ranked]) -> list[model.Finding]:
+        return [_finding(ranked, ids, tables.has_clock) for ranked in group]
+
+    return model.Report(
+        as_of=tables.now if tables.has_clock else None,
+        verdict=verdict_of(facts, incident, roles),
+        root_causes=findings(roles.roots),
+        contributing=findings(roles.contributing),
+        effects=findings(roles.effects),
+        unrelated=findings(roles.unrelated),
+        checks=checks_of(facts, all_rules(), roles),
+        edge=model.Edge(requests=totals[0], errors=totals[1]) if totals else None,
+        error_windows=error_windows(facts),
+        terminations=_terminations(facts),
+        objects={kind: len(objects) for kind, objects in sorted(tables.objects.items()) if objects},
+        sources=_sources(tables),
+        story=tell(facts, incidents, roles, ids),
+    )
+
+
+def _ids(faults: list[Fault]) -> dict[Fault, str]:
+    """By code and subject alone, so that more evidence does not rename a finding. The detail only parts twins."""
+    plain = {fault: f"{fault.code}:{fault.subject.kind}/{fault.subject}" for fault in faults}
+    twins, seen, ids = Counter(plain.values()), Counter[str](), {}
+    for fault, name in plain.items():
+        name = f"{name}:{fault.detail}" if twins[name] > 1 and fault.detail else name
+        seen[name] += 1
+        ids[fault] = f"{name}#{seen[name]}" if seen[name] > 1 else name
+    return ids
+
+
+def _finding(ranked: Ranked, ids: dict[Fault, str], has_clock: bool) -> model.Finding:
+    fault = ranked.fault
+    return model.Finding(
+        id=ids[fault],
+        code=fault.code,
+        detail=fault.detail,
+        subject=fault.subject,
+        confidence=ranked.confidence,
+        explains=[symptom for symptom in SYMPTOMS if symptom in ranked.explains],
+        since=fault.since if has_clock else None,
+        until=fault.until if has_clock else None,
+        caused_by=[ids[cause] for cause in ranked.caused_by if cause in ids],
+        evidence=list(dict.fromkeys(fault.evidence)),
+        values=fault.values,
+    )
+
+
+def _terminations(facts: Facts) -> list[model.Termination]:
+    dated = facts.tables.has_clock
+    return [
+        model.Termination(
+            namespace=workload.namespace,
+            pod=pod.name,
+            uid=pod.uid,
+            requested=pod.requested if dated else None,
+            endpoint_removed=pod.endpoint_removed if dated else None,
+            stopped=pod.stopped if dated else None,
+            grace_seconds=pod.grace,
+            prestop_seconds=pod.hook_duration.seconds,
+            finalizers=pod.finalizers,
+            overdue_seconds=pod.overdue,
+        )
+        for workload, pods in facts.terminations.items()
+        for pod in pods
+    ]
+
+
+def _sources(tables: Tables) -> list[model.SourceFile]:
+    counts: dict[tuple[int, str, str], Counter[str]] = defaultdict(Counter)
+    for origin in tables.origins:
+        counts[origin.input, origin.file, origin.format or "unrecognised"].update(
+            records=origin.records, skipped=origin.skipped
+        )
+    return [
+        model.SourceFile(input=input, file=file, format=format, records=count["records"], skipped=count["skipped"])
+        for (input, file, format), count in sorted(counts.items())
+    ]

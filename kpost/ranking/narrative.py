@@ -1,0 +1,122 @@
+"""Gathers what the document tells about the incident."""
+
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.facts.workloads import Workload
+from kpost.path import hops_of
+from kpost.ranking import doubts, impact, timeline
+from kpost.ranking.chains import Chain
+from kpost.ranking.incidents import Complaint, Incident
+from kpost.ranking.roles import SYMPTOMS, Roles
+from kpost.rules.rule import Fault
+from kpost.story import OtherIncident, Remark, Story, WorkloadState
+
+_NETWORK_TOPICS = ("services", "dns", "policy", "dataplane")
+
+
+def tell(facts: Facts, incidents: list[Incident], roles: Roles, ids: dict[Fault, str]) -> Story:
+    spaces = {listing.namespace for listing in facts.tables.listings if (listing.kind, listing.status) == ("Pod", "ok")}
+    story = Story(
+        context=facts.tables.context,
+        notices=facts.tables.notices,
+        others=[_other(incident, ids) for incident in incidents[1:]],
+        namespaces=None if None in spaces else sorted(filter(None, spaces)),
+    )
+    incident = incidents[0] if incidents else None
+    if incident:
+        _tell_incident(story, facts, incident, roles)
+    story.gaps = list(doubts.gaps(facts, incident, roles, story.trigger))
+    return story
+
+
+def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles) -> None:
+    story.impacts = impact.impacts(facts, incident.failures)
+    behind = [workload for one in story.impacts[:1] for workload in facts.services.workloads(one.service)]
+    blamed = filter(None, (facts.cluster.workload(ranked.fault.subject) for ranked in roles.roots + roles.effects))
+    hurt = (
+        workload for complaint in incident.complaints if complaint.kind != "errors" for workload in complaint.workloads
+    )
+    workloads = list(dict.fromkeys([*behind, *blamed, *hurt]))[:20]
+    story.workloads = [_state(facts, workload) for workload in workloads]
+
+    first = roles.roots[0].fault if roles.roots else None
+    shown = [complaint for complaint in incident.complaints if complaint.kind != "errors"]
+    shown.sort(key=lambda one: (not any(chain.root is first for chain in one.chains), SYMPTOMS.index(one.kind)))
+    symptoms = {(complaint.kind, complaint.subject): complaint for complaint in reversed(shown)}
+    story.symptoms = [_symptom(facts, complaint) for complaint in shown if complaint in symptoms.values()][:20]
+    unexplained = [
+        c for c in incident.complaints if not c.chains and (c.kind != "errors" or c.errors * 10 >= incident.errors > 0)
+    ]
+    story.unexplained = [_symptom(facts, complaint) for complaint in unexplained[:5]]
+
+    changes = timeline.changes(facts, workloads, roles)
+    story.trigger = timeline.trigger(changes, incident.start, roles)
+    story.timeline = timeline.timeline(facts, workloads, roles, story.impacts, changes, incident.start)
+    story.chains = [_steps(ranked.chain) for ranked in roles.roots[:3] if ranked.chain]
+    story.ruled_out = list(doubts.ruled_out(facts, incident, roles, workloads))
+    story.ticks = impact.ticks(facts, story.impacts[0], incident.failures) if story.impacts else []
+    story.lives = timeline.lives(facts, workloads[0]) if workloads else []
+    chain = roles.roots[0].chain if roles.roots else None
+    if chain and chain.root.topic in _NETWORK_TOPICS:
+        failure = next((step for step in chain.steps if isinstance(step, Failure)), None)
+        story.path = hops_of(facts, failure) if failure else []
+
+
+def _state(facts: Facts, workload: Workload) -> WorkloadState:
+    overdue = sum(pod.exists and bool(pod.overdue) for pod in facts.terminations.get(workload, []))
+    services = [service.subject for service in facts.services.of(workload)]
+    return WorkloadState(workload.subject, workload.desired, workload.ready, overdue, workload.selector, services)
+
+
+def _symptom(facts: Facts, complaint: Complaint) -> Remark:
+    """Its kind is a Symptom. `ready`, `desired` and `overdue` are set where the subject is a workload."""
+    if isinstance(complaint.what, Failure):
+        return _failed(complaint.what)
+    workload = facts.cluster.workload(complaint.subject) if complaint.subject else None
+    state = _state(facts, workload) if workload else None
+    fault = complaint.what if isinstance(complaint.what, Fault) else None
+    values = {
+        "code": fault.code if fault else None,
+        "ready": state.ready if state else None,
+        "desired": state.desired if state else None,
+        "unready": len(workload.unready) if workload else None,
+        "overdue": state.overdue if state else None,
+    }
+    return Remark(complaint.kind, complaint.subject, values, fault.evidence[:1] if fault else [], complaint.start)
+
+
+def _failed(failure: Failure) -> Remark:
+    values = {
+        "source": failure.source,
+        "caller": failure.caller.subject if failure.caller else None,
+        "target": failure.host,
+        "how": failure.kind,
+        "count": failure.count,
+        "status": max(failure.statuses, key=lambda status: failure.statuses[status], default=None),
+    }
+    return Remark("errors", failure.service, values, failure.cite(), failure.start, failure.end)
+
+
+def _steps(chain: Chain) -> list[Remark]:
+    """Each step is a "fault" (with its code and detail) or "errors"; "no-endpoints" joins the two where it must."""
+    steps = []
+    for before, step in zip((None, *chain.steps), chain.steps, strict=False):
+        if isinstance(step, Fault):
+            steps.append(Remark("fault", step.subject, {"code": step.code, "detail": step.detail}, at=step.since))
+            continue
+        if (
+            isinstance(before, Fault)
+            and step not in before.failures
+            and step.kind in ("no-upstream", "refused")
+            and not step.hits
+        ):
+            steps.append(Remark("no-endpoints", step.service))
+        steps.append(_failed(step))
+    return steps
+
+
+def _other(incident: Incident, ids: dict[Fault, str]) -> OtherIncident:
+    worst = min(incident.complaints, key=lambda complaint: (-complaint.errors, SYMPTOMS.index(complaint.kind)))
+    roots = (chain.root for complaint in incident.complaints for chain in complaint.chains)
+    causes = list(dict.fromkeys(ids[root] for root in roots if root in ids))
+    return OtherIncident(worst.kind, worst.subject, incident.start, incident.end, incident.errors, causes)

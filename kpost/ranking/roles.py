@@ -1,0 +1,125 @@
+"""Sorts faults into root causes, contributors, effects and bystanders."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from kpost.facts.failures import Failure
+from kpost.ranking.chains import Chain, Chains
+from kpost.ranking.focus import Focus
+from kpost.ranking.incidents import Incident
+from kpost.rules.rule import Fault, State
+from kpost.terms import CONFIDENCES, Confidence, Symptom, weakest
+
+MINOR = 0.15  # A fault behind a smaller share of the failed requests, and nothing else, only made things worse.
+SYMPTOMS: tuple[Symptom, ...] = ("errors", "unavailable", "stuck", "waste")
+
+
+@dataclass(eq=False)
+class Ranked:
+    fault: Fault
+    confidence: Confidence
+    explains: set[Symptom] = field(default_factory=set)
+    caused_by: dict[Fault, None] = field(default_factory=dict)
+    errors: float = 0
+    chain: Chain | None = None  # To the worst symptom that it explains.
+    weight: tuple[int, float] = (-len(SYMPTOMS), 0)
+
+
+@dataclass
+class Roles:
+    roots: list[Ranked] = field(default_factory=list)
+    contributing: list[Ranked] = field(default_factory=list)
+    effects: list[Ranked] = field(default_factory=list)
+    unrelated: list[Ranked] = field(default_factory=list)
+
+    @property
+    def causes(self) -> list[Ranked]:
+        return self.roots + self.contributing
+
+    @property
+    def involved(self) -> list[Ranked]:
+        return self.causes + self.effects
+
+
+def assign_roles(faults: list[Fault], incident: Incident | None, chains: Chains, focus: Focus) -> Roles:
+    ranked = {fault: Ranked(fault, fault.confidence) for fault in faults}
+    roots, exposers, effects = _walk(incident or Incident(), ranked, focus)
+    helpers: dict[Fault, None] = {}
+    for fault in [*roots, *effects]:
+        for helper in chains.links.helpers(fault):
+            # What is wrong with a finalizer's controller or a webhook's backend is part of that fault's story.
+            deepest = chains.to(helper)[0].root
+            if deepest is not fault and deepest.subject.kind != "Node":
+                helpers[deepest] = None
+                ranked[fault].caused_by[deepest] = None
+                ranked[deepest].explains |= ranked[fault].explains
+                ranked[deepest].confidence = weakest(
+                    deepest.confidence, fault.values.get("owner_confidence") or "confirmed"
+                )
+
+    # Roots are ordered by the symptoms that they explain, then by confidence, then by time.
+    def order(fault: Fault) -> tuple[object, ...]:
+        one = ranked[fault]
+        kinds = [symptom not in one.explains for symptom in SYMPTOMS]
+        return (
+            -round(one.errors),
+            kinds,
+            CONFIDENCES.index(one.confidence),
+            str(fault.since or "~"),
+            fault.code,
+            fault.subject,
+        )
+
+    most = max((ranked[fault].errors for fault in roots if fault not in helpers), default=0)
+    minor = [f for f in roots if ranked[f].errors < MINOR * most and ranked[f].explains == {"errors"}]
+    first = [fault for fault in roots if fault not in helpers and fault not in minor] or list(roots)
+    second = [fault for fault in {**roots, **exposers, **helpers} if fault not in first]
+    third = [fault for fault in effects if fault not in first and fault not in second]
+    placed = {*first, *second, *third}
+    rest = [fault for fault in faults if fault not in placed and _stands_alone(fault, chains)]
+    rest.sort(key=lambda fault: (not fault.shows, fault.until is not None, fault.code, fault.subject))
+    groups = [sorted(group, key=order) for group in (first, second, third)] + [rest]
+    return Roles(*([ranked[fault] for fault in group] for group in groups))
+
+
+def _walk(incident: Incident, ranked: dict[Fault, Ranked], focus: Focus) -> tuple[dict[Fault, None], ...]:
+    roots: dict[Fault, None] = {}
+    exposers: dict[Fault, None] = {}
+    effects: dict[Fault, None] = {}
+    # A caller's failure that was passed on to users is counted once, as theirs.
+    passed_on = {step for complaint in incident.complaints for chain in complaint.chains for step in chain.steps[:-1]}
+    displaced = set()
+    for complaint in incident.complaints:
+        chains = [chain for chain in complaint.chains if not focus.ignores(chain.root.code, chain.root.subject)]
+        has_cause = sum(chain.share for chain in chains if chain.root.standing != "exposes") >= 0.5
+        counts = not isinstance(complaint.what, Failure) or complaint.what not in passed_on or complaint.at_edge
+        for chain in chains:
+            root, errors = ranked[chain.root], complaint.errors * chain.share * counts
+            if chain.root.standing == "exposes" and has_cause:
+                displaced.add(chain.root)
+            roots[chain.root] = None
+            root.errors += errors
+            if (weight := (-SYMPTOMS.index(complaint.kind), errors)) > root.weight:
+                root.weight, root.chain, root.confidence = weight, chain, chain.confidence
+            for cause, effect in zip(chain.faults, chain.faults[1:], strict=False):
+                effects[effect] = ranked[effect].caused_by[cause] = None
+            for fault in chain.faults:
+                ranked[fault].explains.add(complaint.kind)
+    down: dict[object, list[Fault]] = defaultdict(list)
+    for fault in [*roots, *effects]:
+        for state, subject in fault.produces:
+            if state is State.PODS_DOWN and fault.until is None:
+                down[subject].append(fault)
+    for fault in list(roots):
+        # With no failed request to share, a setting that exposes a fault still yields to what keeps the pods down.
+        if fault.standing == "exposes" and (fault in displaced or set(down[fault.subject]) - {fault}):
+            del roots[fault]
+            exposers[fault] = None
+    return roots, exposers, effects
+
+
+def _stands_alone(fault: Fault, chains: Chains) -> bool:
+    """A last resort that something better displaced was never true, and a guess that explains nothing is noise."""
+    if fault.standing != "last-resort":
+        return True
+    return fault.confidence != "possible" and any(c.root is fault for f in fault.failures for c in chains.to(f))

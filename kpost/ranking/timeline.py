@@ -1,0 +1,207 @@
+"""What happened around an incident, in order, and which change set it off."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from kpost.citing import cite, cite_line
+from kpost.facts import Facts
+from kpost.facts.readiness import became_ready
+from kpost.facts.rollouts import Difference, Rollout, spec_writes
+from kpost.facts.terminations import Termination
+from kpost.facts.workloads import Workload, ready_since
+from kpost.kube.objects import Object
+from kpost.ranking.roles import Roles
+from kpost.story import Impact, PodLife, Remark
+from kpost.terms import Evidence, Subject
+from kpost.timing import SECOND, earliest, latest, within
+
+LOOK_BACK = 900  # Seconds before the onset in which a change may be its trigger.
+TOGETHER = 10  # Seconds within which like events make one entry.
+MOST_LIVES = 12
+
+
+def changes(facts: Facts, workloads: list[Workload], roles: Roles) -> list[Remark]:
+    """Rollouts of the incident's workloads, and writes to the objects that its causes are about."""
+    found = []
+    for workload in workloads:
+        for rollout in facts.rollouts(workload):
+            writer = _writer(facts, workload.subject, rollout.at)
+            values = {
+                "differences": [{"path": d.path, "before": d.before, "after": d.after} for d in _shown(rollout)],
+                "restart": rollout.is_restart,
+                "manager": rollout.manager[0] if rollout.manager else None,
+                "user": writer[0] if writer else None,
+                "old": rollout.old.name if rollout.old else None,
+                "new": rollout.new.name if rollout.new else None,
+            }
+            evidence = rollout.cite() + ([writer[1]] if writer else [])
+            found.append(Remark("rollout", workload.subject, values, evidence, rollout.at))
+    for subject in dict.fromkeys(ranked.fault.subject for ranked in roles.causes):
+        target = facts.cluster.find(subject.kind, subject.namespace, subject.name)
+        rolled = [remark.at for remark in found if remark.subject == subject]
+        if target and subject.kind != "Node":
+            found += [r for r in _writes(facts, target) if not any(within(r.at, at, 5, 5) for at in rolled)]
+    return sorted(found, key=lambda remark: str(remark.at))
+
+
+def _shown(rollout: Rollout) -> list[Difference]:
+    """An environment variable's value may be a secret, so it is shown as its citation quotes it."""
+
+    def quoted(side: Object | None, difference: Difference, value: object) -> object:
+        free_text = any(part in difference.path for part in ("/env/", "/args/", "/command/", "annotations/"))
+        if (
+            side
+            and value is not None
+            and free_text
+            and "[redacted]" in cite(side, f"spec/template/{difference.path}").quote
+        ):
+            return "[redacted]"
+        return value
+
+    return [
+        Difference(d.path, quoted(rollout.old, d, d.before), quoted(rollout.new, d, d.after))
+        for d in rollout.differences
+    ]
+
+
+def _writer(facts: Facts, subject: Subject, at: datetime | None) -> tuple[str, Evidence] | None:
+    for change in facts.tables.changes:
+        same = (change.kind, change.namespace, change.name) == (subject.kind, subject.namespace, subject.name)
+        by_person = change.user and "kube-system" not in change.user and change.subresource != "status"
+        if same and change.user and by_person and within(change.at, at, 5, 2):
+            return change.user, cite_line(change.line)
+    return None
+
+
+def _writes(facts: Facts, target: Object) -> Iterator[Remark]:
+    born = target.metadata.creation_timestamp
+    entries = {entry.time: (n, entry) for n, entry in spec_writes(target)}
+    for at in dict.fromkeys([born, *entries]) if born else entries:
+        n, entry = entries.get(at, (None, None))
+        writer = _writer(facts, target.subject, at)
+        place = "metadata/creationTimestamp" if entry is None else f"metadata/managedFields/{n}/time"
+        values = {"manager": entry.manager if entry else None, "user": writer[0] if writer else None}
+        yield Remark("created" if at == born else "changed", target.subject, values, [cite(target, place)], at)
+
+
+def trigger(all_changes: list[Remark], onset: datetime | None, roles: Roles) -> Remark | None:
+    """The last change before the onset. Creating a workload that then ran well triggers nothing."""
+    blamed = {ranked.fault.subject for ranked in roles.causes}
+    near = [
+        change
+        for change in all_changes
+        if within(change.at, onset, LOOK_BACK, 3) and change.subject in blamed
+        and (change.kind != "created" or change.subject.kind not in _WORKLOADS or within(change.at, onset, 10, 3))
+    ]  # fmt: skip
+    return near[-1] if near else None
+
+
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Service")
+
+
+def timeline(
+    facts: Facts,
+    workloads: list[Workload],
+    roles: Roles,
+    impacts: list[Impact],
+    all_changes: list[Remark],
+    onset: datetime | None,
+) -> list[Remark]:
+    entries = [change for change in all_changes if change.kind != "created" or within(change.at, onset, 10, 3)]
+    for workload in workloads[:3]:
+        entries += _of_deletions(facts, workload)
+        entries += _of_new_pods(facts, workload, onset)
+    if onset:
+        entries = [entry for entry in entries if entry.at and entry.at >= onset - LOOK_BACK * SECOND]
+    for impact in impacts[:2]:
+        values: dict[str, object] = {
+            "source": impact.source,
+            "statuses": list(impact.statuses),
+            "target": impact.target,
+        }
+        if impact.errors and impact.start:
+            entries.append(Remark("first-error", impact.service, values, impact.evidence[:1], impact.start))
+        if impact.errors > 1 and impact.end:
+            kind = "still-failing" if impact.ongoing else "last-error"
+            entries.append(Remark(kind, impact.service, values, impact.evidence[-1:], impact.end))
+    for ranked in roles.involved[:8]:
+        fault = ranked.fault
+        # The deletions and failed requests above already tell when these began and ended.
+        if fault.since and "grace" not in fault.values and not (fault.failures and not fault.shows):
+            values = {"code": fault.code, "detail": fault.detail}
+            entries.append(Remark("fault-began", fault.subject, values, fault.evidence[:1], fault.since))
+    return sorted(entries, key=lambda entry: (entry.at or facts.now).replace(microsecond=0))
+
+
+def _batches(times: list[tuple[datetime, Termination]]) -> list[list[tuple[datetime, Termination]]]:
+    batches: list[list[tuple[datetime, Termination]]] = []
+    for entry in sorted(times, key=lambda entry: entry[0]):
+        if not batches or not within(entry[0], batches[-1][-1][0], 0, TOGETHER):
+            batches.append([])
+        batches[-1].append(entry)
+    return batches[-4:]
+
+
+def _of_deletions(facts: Facts, workload: Workload) -> Iterator[Remark]:
+    deleted = facts.terminations.get(workload, [])
+    moments = defaultdict(list)
+    for pod in deleted:
+        if pod.at:
+            moments["pods-deleted"].append((pod.at, pod))
+        if pod.stopped and (pod.used_up_grace or pod.exists):
+            moments["pods-stopped"].append((pod.stopped.at, pod))
+        elif pod.exists and pod.overdue and pod.deadline and not pod.containers_stopped:
+            moments["deadline-passed"].append((pod.deadline, pod))
+    for kind, times in moments.items():
+        for batch in _batches(times):
+            (at, pod), until = batch[0], batch[-1][0]
+            time = pod.stopped if kind == "pods-stopped" else pod.requested
+            evidence = [pod.cite()]
+            if kind == "pods-stopped" and pod.pod and time and time.basis == "observed":
+                evidence = [cite(pod.pod, "status/containerStatuses/0/state/terminated")]
+            removed = pod.endpoint_removed
+            values = {
+                "count": len(batch),
+                "pod": pod.name,
+                "grace": pod.grace,
+                "at_deadline": pod.used_up_grace,
+                "left_endpoints": pod.was_serving,
+                "removal_basis": removed.basis if removed else None,
+            }
+            inferred = bool(time and time.basis == "inferred")
+            yield Remark(kind, workload.subject, values, evidence, at, until if until != at else None, inferred)
+
+
+def _of_new_pods(facts: Facts, workload: Workload, onset: datetime | None) -> Iterator[Remark]:
+    waits = [wait for wait in facts.waits.get(workload, []) if wait.until and onset and wait.until >= onset]
+    if waits:
+        placed = sorted(wait.until for wait in waits if wait.until)
+        yield Remark("pods-placed", workload.subject, {"count": len(waits)}, [], placed[0], placed[-1])
+    ready = sorted(
+        ((at, pod) for pod in workload.serving if (at := ready_since(pod)) and onset and at >= onset - 3 * SECOND),
+        key=lambda entry: entry[0],
+    )
+    if ready and (condition := ready[0][1].status.condition("Ready")):
+        evidence = [cite(ready[0][1], ready[0][1].status.path_of(condition))]
+        yield Remark("pods-ready", workload.subject, {"count": len(ready)}, evidence, ready[0][0], ready[-1][0])
+
+
+def lives(facts: Facts, workload: Workload) -> list[PodLife]:
+    """A few old pods and a few of today's."""
+    found = []
+    for pod in facts.terminations.get(workload, [])[-MOST_LIVES // 2 :]:
+        created = pod.pod.metadata.creation_timestamp if pod.pod else earliest(event.first for event in pod.events)
+        hook = pod.hook_duration.at_least if pod.hook else 0
+        hook_ended = pod.at + min(hook, pod.grace or 0) * SECOND if pod.at and hook else None
+        hook_ended = (
+            earliest([hook_ended, latest(e.last for e in pod.events_for("FailedPreStopHook"))]) if hook_ended else None
+        )
+        stopped = pod.stopped.at if pod.stopped else None
+        found.append(
+            PodLife(pod.name, created, became_ready(pod), pod.at, hook_ended, pod.deadline, stopped, not pod.exists)
+        )
+    for live in (workload.unready + workload.serving)[: MOST_LIVES - len(found)]:
+        ready = ready_since(live) if live.ready else None
+        found.append(PodLife(live.name, live.metadata.creation_timestamp, ready, None, None, None, None, False))
+    return found

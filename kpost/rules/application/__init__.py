@@ -1,0 +1,1 @@
+"""Faults above Kubernetes: in a program, or in what it calls."""

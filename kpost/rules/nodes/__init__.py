@@ -1,0 +1,1 @@
+"""Nodes, and the programs that run them."""

@@ -1,0 +1,43 @@
+"""A node reports a fault of its own, or evicts pods under pressure."""
+
+import re
+from collections.abc import Iterator
+
+from kpost.citing import cite
+from kpost.facts import Facts
+from kpost.kube.objects import Node
+from kpost.rules.nodes.effects import add_effects
+from kpost.rules.rule import Fault, State, rule
+from kpost.timing import earliest
+
+_PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
+
+
+@rule("node-not-ready", needs=["nodes"])
+def node_not_ready(facts: Facts) -> Iterator[Fault]:
+    for node in facts.cluster.all(Node):
+        if facts.cluster.node_is_silent(node.name):
+            continue
+        faults = [
+            condition
+            for condition in node.status.conditions
+            if (condition.type, condition.status) == ("Ready", "False")
+            or (condition.type in (*_PRESSURES, "NetworkUnavailable") and condition.status == "True")
+        ]
+        if not faults:
+            continue
+        message = " ".join(condition.message or "" for condition in faults)
+        pressure = next((condition.type for condition in faults if condition.type in _PRESSURES), None)
+        network = re.search(r"network|cni", " ".join([message, *(c.type for c in faults)]), re.IGNORECASE)
+        evicted = [pod for pod in facts.cluster.pods_on(node.name) if pod.status.reason == "Evicted"]
+        fault = Fault(
+            node.subject,
+            [cite(node, node.status.path_of(c)) for c in faults] + [cite(pod, "status/message") for pod in evicted[:1]],
+            "confirmed" if message.strip() else "likely",  # A table prints NotReady for a silent node too.
+            "pressure" if pressure else "network" if network else "unknown",
+            since=earliest(condition.last_transition_time for condition in faults),
+            slack=node.slack,
+            values={"message": message, "pressure": pressure, "evicted": len(evicted)},
+            explained_by=[(State.COMPONENT_DOWN, node.subject)],
+        )
+        yield add_effects(fault, facts, node.name)

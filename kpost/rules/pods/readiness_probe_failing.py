@@ -1,0 +1,100 @@
+"""Containers run, but their readiness probe keeps them out of the endpoints."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kpost.facts import Facts
+from kpost.facts.workloads import Workload, ready_since
+from kpost.kube.objects import Container, Event, Pod
+from kpost.rules.pods.probes import NO_PROBE, mistake, probe_values
+from kpost.rules.rule import Fault, State, rule
+from kpost.rules.signs import BRIEF, Sign, pods_down
+from kpost.terms import Subject
+from kpost.timing import latest, seconds_between, within
+
+WARM_UP = 45  # Seconds for which a new container may refuse its probe without that being a fault.
+
+
+@rule("readiness-probe-failing", needs=["pods", "events"])
+def readiness_probe_failing(facts: Facts) -> Iterator[Fault]:
+    for workload, signs in _signs(facts).items():
+        first = signs[0]
+        pod = facts.cluster.get(Pod, workload.namespace, first.pod or "")
+        template = workload.template_of(pod or first.pod or "")
+        unready = [status.name for status in pod.status.container_statuses if not status.ready] if pod else []
+        containers = template.spec.running_containers() if template else []
+        probed = [(path, c) for path, c in containers if c.readiness_probe and (not unready or c.name in unready)]
+        fault = pods_down(facts, workload, signs, container=None, **NO_PROBE)
+        wrong = None
+        for path, container in probed[:1]:
+            assert template and container.readiness_probe
+            messages = " ".join(sign.message for sign in signs if sign.ongoing == first.ongoing)
+            wrong = mistake(facts, workload, container, container.readiness_probe, messages)
+            fault.values |= probe_values(facts, workload, container, container.readiness_probe)
+            fault.evidence.append(template.cite(f"spec/{path}/readinessProbe"))
+        if wrong is None and first.ongoing and pod and not _past_warm_up(facts, pod, first, probed):
+            continue
+        fault.detail = wrong or "other"
+        if wrong is None:
+            fault.confidence = "confirmed" if "statuscode" in first.message else "likely"
+            fault.explained_by = [(State.CALLS_FAIL, workload.subject)]
+        yield fault
+
+
+def _past_warm_up(facts: Facts, pod: Pod, sign: Sign, probed: list[tuple[str, Container]]) -> bool:
+    started = latest(
+        status.state.running.started_at for status in pod.status.container_statuses if status.state.running
+    )
+    delay = max((c.readiness_probe.initial_delay_seconds for _, c in probed if c.readiness_probe), default=0)
+    age = seconds_between(started or pod.metadata.creation_timestamp, facts.now) or 0
+    was_ready = (seconds_between(started, ready_since(pod)) or 0) > 2
+    return was_ready or age > delay + (BRIEF if "statuscode" in sign.message else WARM_UP)
+
+
+def _signs(facts: Facts) -> dict[Workload, list[Sign]]:
+    cluster = facts.cluster
+    # A container that keeps dying fails its probe too, and that is the other fault's doing.
+    dying = {(w, restart.pod) for w, restarts in facts.restarts.items() for restart in restarts}
+    signs = defaultdict(list)
+    failed = (event for event in cluster.events("Unhealthy") if event.text.startswith("Readiness probe"))
+    for workload, events in cluster.by_workload(failed).items():
+        for event in events:
+            if (workload, event.about.name) not in dying and (sign := _of_event(facts, workload, event)):
+                signs[workload].append(sign)
+    for workload in cluster.workloads:
+        for pod in workload.unready if workload not in signs else []:
+            # Events expire; a pod that runs and is not Ready still shows it.
+            condition = pod.status.condition("Ready")
+            if condition and _runs_unready(facts, pod) and (workload, pod.name) not in dying:
+                path = pod.status.path_of(condition)
+                signs[workload].append(Sign(pod.name, "", condition.last_transition_time, None, True, pod, path))
+    return {w: sorted(own, key=lambda s: (not s.ongoing, "statuscode" not in s.message)) for w, own in signs.items()}
+
+
+def _runs_unready(facts: Facts, pod: Pod) -> bool:
+    statuses = pod.status.container_statuses
+    running = bool(statuses) and all(status.state.running for status in statuses)
+    trusted = not facts.cluster.node_is_silent(pod.spec.node_name)
+    return running and trusted and not pod.deleted and not all(status.ready for status in statuses)
+
+
+def _of_event(facts: Facts, workload: Workload, event: Event) -> Sign | None:
+    name = event.about.name
+    pod = facts.cluster.get(Pod, workload.namespace, name)
+    living = pod is not None and not pod.deleted and event.about.uid in (None, pod.metadata.uid)
+    if pod and living and _runs_unready(facts, pod):
+        return Sign(name, event.text, event.first, None, True, event, event.text_path)
+    deleted = next((t.at for t in facts.terminations.get(workload, []) if t.name == name and not living), None)
+    if (
+        event.times < 3
+        or (seconds_between(event.first, min(filter(None, [event.last, deleted]), default=None)) or 0) < BRIEF
+    ):
+        return None
+    # Refusals that begin with the container and end with its readiness are its warm-up.
+    starts = facts.cluster.events_of(Subject("Pod", workload.namespace, name), "Started")
+    from_the_start = any(within(event.first, start.last, 2, 20 + event.slack) for start in starts)
+    never_ready = within(event.last, deleted, 12, 60)
+    if from_the_start and not never_ready and (living or "statuscode" not in event.text):
+        return None
+    until = latest([event.last, deleted if never_ready else None, ready_since(pod) if pod and living else None])
+    return Sign(name, event.text, event.first, until, False, event, event.text_path)

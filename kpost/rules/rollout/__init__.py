@@ -1,0 +1,1 @@
+"""Requests lost while pods are replaced."""

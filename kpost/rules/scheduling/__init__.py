@@ -1,0 +1,1 @@
+"""Pods that are never created, or never placed."""

@@ -1,0 +1,1 @@
+"""Pods and other objects that are slow to go, or never do."""

@@ -1,0 +1,82 @@
+"""What pods that are slow to stop do to others: they hold capacity, and block their successors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kpost.facts import Facts
+from kpost.facts.capacity import Held, held_by
+from kpost.facts.rollouts import allowed_unavailable
+from kpost.facts.terminations import Termination
+from kpost.facts.workloads import Workload
+from kpost.rules.rule import Fault, State
+from kpost.rules.signs import workload_values
+from kpost.timing import earliest, within
+
+CUT_KINDS = ("reset", "bad-gateway")
+
+
+def deletion_values(facts: Facts, workload: Workload, pods: list[Termination]) -> dict[str, Any]:
+    """The figures that any wording about deleted pods needs."""
+    first = pods[0]
+    strategy = workload.controller.spec.strategy if workload.controller else None
+    rolling = strategy.rolling_update if strategy else None
+    return workload_values(facts, workload) | {
+        "pods": [pod.name for pod in pods],
+        "remaining": [pod.name for pod in pods if pod.exists],
+        "nodes": sorted({pod.node for pod in pods if pod.node}),
+        "requested": earliest(pod.at for pod in pods),
+        "stopped": earliest(pod.stopped.at for pod in pods if pod.stopped),
+        "overdue": max((pod.overdue or 0 for pod in pods), default=0),
+        "grace": first.grace,
+        "hook_kind": first.hook.kind if first.hook else None,
+        "hook_seconds": first.hook_duration.seconds,
+        "hook_at_least": min(first.hook_duration.at_least, 1e9),
+        "hook_command": list(first.hook.handler.exec.command) if first.hook and first.hook.handler.exec else None,
+        "container": first.hook.container if first.hook else first.template and first.template.spec.containers[0].name,
+        "finalizers": first.finalizers,
+        "strategy": strategy.type if strategy else None,
+        "max_unavailable": rolling.max_unavailable if rolling else None,
+        "max_surge": rolling.max_surge if rolling else None,
+        "allowed_unavailable": allowed_unavailable(workload),
+    }
+
+
+def blocks_successors(workload: Workload) -> bool:
+    strategy = workload.controller.spec.strategy if workload.controller else None
+    return workload.subject.kind in ("StatefulSet", "DaemonSet") or bool(strategy and strategy.type == "Recreate")
+
+
+def add_delays(fault: Fault, facts: Facts, workload: Workload, pods: list[Termination]) -> Fault:
+    held = held_by(facts.cluster, facts.waits, pods)
+    fault.produces += [(State.CAPACITY_HELD, one.workload.subject) for one in held]
+    fault.values |= {"blocks_successors": blocks_successors(workload), "held": _held_values(held[0]) if held else None}
+    fault.evidence += [one.waits[0].cite() for one in held[:1]]
+    if blocks_successors(workload):
+        fault.produces.append((State.PODS_DOWN, workload.subject))
+    return fault
+
+
+def _held_values(held: Held) -> dict[str, Any]:
+    return {
+        "workload": held.workload.subject,
+        "pods": len(held.waits),
+        "resource": held.resource,
+        "needed": held.needed,  # In bytes, cores or pods.
+        "each": held.each,
+        "until": held.until,
+    }
+
+
+def ran_to_deadline(facts: Facts, workload: Workload) -> Iterator[Termination]:
+    """Pods that stopped only when their grace ran out. One that is gone shows it by what happened at that moment."""
+    unknown = []
+    for pod in facts.terminations.get(workload, []):
+        if pod.used_up_grace and (pod.ran_for or 0) <= 2 * (pod.grace or 0) + 10:
+            yield pod
+        elif not pod.stopped and not pod.exists and (pod.grace or 0) >= 5:
+            unknown.append(pod)
+    placed = [held.until for held in held_by(facts.cluster, facts.waits, unknown)]
+    cuts = [hit.first for f in facts.failures_at(workload) if f.kind in CUT_KINDS for hit in f.hits]
+    for pod in unknown:
+        if any(within(time, pod.deadline, 1, 8) for time in placed) or any(within(t, pod.deadline, 1, 4) for t in cuts):
+            yield pod

@@ -1,0 +1,36 @@
+"""A preStop hook could not run, so SIGTERM came at once and the delay never happened."""
+
+from collections.abc import Iterator
+
+from kpost.citing import cite
+from kpost.facts import Facts
+from kpost.facts.terminations import Termination
+from kpost.kube.objects import Event
+from kpost.rules.rule import Fault, State, rule
+from kpost.rules.termination.delays import deletion_values
+from kpost.timing import earliest, latest, within
+
+
+@rule("prestop-failed", needs=["events"])
+def prestop_failed(facts: Facts) -> Iterator[Fault]:
+    for workload, deleted in facts.terminations.items():
+        failed = {pod: event for pod in deleted if (event := _early_failure(pod))}
+        if not failed:
+            continue
+        first, event = next(iter(failed.items()))
+        evidence = [cite(event, event.text_path), first.cite()]
+        evidence += [first.template.cite(first.hook.path)] if first.template and first.hook else []
+        yield Fault(
+            workload.subject,
+            evidence,
+            since=earliest(pod.at for pod in failed),
+            until=latest(event.last for event in failed.values()),
+            values=deletion_values(facts, workload, list(failed)) | {"message": event.text},
+            produces=[(State.DELAY_SKIPPED, workload.subject)],
+        )
+
+
+def _early_failure(pod: Termination) -> Event | None:
+    # The same event follows a hook that ran until the kill cut it off; that one comes at the deadline.
+    soon = min(5.0, (pod.grace or 30) / 2)
+    return next((e for e in pod.events_for("FailedPreStopHook") if within(e.first, pod.at, 1, soon)), None)

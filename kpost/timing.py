@@ -1,0 +1,33 @@
+"""Arithmetic on times that may be unknown."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+SECOND = timedelta(seconds=1)
+
+
+def earliest(times: Iterable[datetime | None]) -> datetime | None:
+    return min((time for time in times if time), default=None)
+
+
+def latest(times: Iterable[datetime | None]) -> datetime | None:
+    return max((time for time in times if time), default=None)
+
+
+def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end else None
+
+
+def within(time: datetime | None, anchor: datetime | None, before: float, after: float) -> bool:
+    """Whether a time is known to lie from `before` seconds before the anchor to `after` seconds after it."""
+    offset = seconds_between(anchor, time)
+    return offset is not None and -before <= offset <= after
+
+
+def overlap(
+    start: datetime | None, end: datetime | None, since: datetime | None, until: datetime | None, margin: timedelta
+) -> bool:
+    """Whether two periods can meet. An unknown bound excludes nothing."""
+    return (start is None or until is None or start <= until + margin) and (
+        end is None or since is None or since <= end + margin
+    )
