@@ -42,6 +42,7 @@ def rollout_drops_capacity(facts: Facts) -> Iterator[Fault]:
             values=deletion_values(facts, workload, taken)
             | {
                 "permitted_now": permits,
+                "mended": not permits,
                 "gaps": len(gaps),
                 "gap_seconds": seconds_between(gaps[-1].start, gaps[-1].end or facts.now),
                 "no_room_to_surge": bool(held),

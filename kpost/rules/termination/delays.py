@@ -8,6 +8,7 @@ from kpost.facts.capacity import Held, held_by
 from kpost.facts.rollouts import allowed_unavailable
 from kpost.facts.terminations import Termination
 from kpost.facts.workloads import Workload
+from kpost.kube.hooks import longest_hook
 from kpost.rules.rule import Fault, State
 from kpost.rules.signs import workload_values
 from kpost.timing import earliest, within
@@ -39,6 +40,14 @@ def deletion_values(facts: Facts, workload: Workload, pods: list[Termination]) -
         "max_surge": rolling.max_surge if rolling else None,
         "allowed_unavailable": allowed_unavailable(workload),
     }
+
+
+def stops_differently_now(pod: Termination) -> bool:
+    """Whether the workload's hook or grace period has been changed since this pod was made."""
+    if (today := pod.workload.template) is None or pod.template is None:
+        return False
+    then, now = ((longest_hook(s), s.termination_grace_period_seconds) for s in (pod.template.spec, today.spec))
+    return then != now
 
 
 def blocks_successors(workload: Workload) -> bool:

@@ -8,7 +8,7 @@ from kpost.facts.terminations import DEFAULT_GRACE, Termination
 from kpost.facts.workloads import Workload
 from kpost.kube.hooks import longest_hook
 from kpost.rules.rule import Fault, State, rule
-from kpost.rules.termination.delays import add_delays, deletion_values, ran_to_deadline
+from kpost.rules.termination.delays import add_delays, deletion_values, ran_to_deadline, stops_differently_now
 from kpost.timing import SECOND, earliest, latest, within
 
 
@@ -51,7 +51,8 @@ def _in_effect(facts: Facts, workload: Workload, pods: list[Termination], shown:
         "confirmed" if shown else "likely",
         since=earliest(pod.at for pod in pods),
         until=None if running else latest(ends),
-        values=deletion_values(facts, workload, pods) | {"latent": False},
+        values=deletion_values(facts, workload, pods)
+        | {"latent": False, "mended": _latent(facts, workload) is None and stops_differently_now(first)},
         produces=[(State.KILLED_AT_DEADLINE, workload.subject)],
     )
     return add_delays(fault, facts, workload, pods)

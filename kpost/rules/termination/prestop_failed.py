@@ -7,7 +7,7 @@ from kpost.facts import Facts
 from kpost.facts.terminations import Termination
 from kpost.kube.objects import Event
 from kpost.rules.rule import Fault, State, rule
-from kpost.rules.termination.delays import deletion_values
+from kpost.rules.termination.delays import deletion_values, stops_differently_now
 from kpost.timing import earliest, latest, within
 
 
@@ -25,7 +25,8 @@ def prestop_failed(facts: Facts) -> Iterator[Fault]:
             evidence,
             since=earliest(pod.at for pod in failed),
             until=latest(event.last for event in failed.values()),
-            values=deletion_values(facts, workload, list(failed)) | {"message": event.text},
+            values=deletion_values(facts, workload, list(failed))
+            | {"message": event.text, "mended": stops_differently_now(first)},
             produces=[(State.DELAY_SKIPPED, workload.subject)],
         )
 
