@@ -49,8 +49,7 @@ def compare(before: Report, after: Report) -> Difference:
         elif new is None:
             group = difference.unchecked if missing else difference.cleared
         else:
-            # Events and logs outlive a fault, so one that lasted and has now ended is still on record.
-            group = difference.cleared if old.until is None and new.until else difference.left
+            group = difference.cleared if _is_over(old, new) else difference.left
         group.append(
             Entry(
                 id=id, code=finding.code, detail=finding.detail, subject=finding.subject,
@@ -58,6 +57,12 @@ def compare(before: Report, after: Report) -> Difference:
             )
         )  # fmt: skip
     return difference
+
+
+def _is_over(old: Finding, new: Finding) -> bool:
+    """Events and logs outlive a fault. It is over if it has ended since, or if the setting behind it has changed."""
+    mended = new.values.get("mended") and not old.values.get("mended")
+    return new.until is not None and (old.until is None or bool(mended))
 
 
 def _ranked(report: Report) -> dict[str, tuple[Rank, Finding]]:

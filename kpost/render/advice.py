@@ -12,6 +12,8 @@ from kpost.render.parts import Part
 from kpost.render.wording import Wording
 from kpost.terms import Subject
 
+_ONE_LINE = 90  # A part of a patch that is no longer than this is printed in braces.
+
 
 @dataclass
 class Action:
@@ -39,7 +41,7 @@ class Patch:
 
     @property
     def yaml(self) -> Markup:
-        return Markup(yaml.dump(self.change, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=10**6))
+        return Markup(yaml.dump(self.change, Dumper=_Dumper, sort_keys=False, width=10**6))
 
 
 class _Dumper(yaml.SafeDumper):
@@ -48,6 +50,13 @@ class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         style = None if re.fullmatch(r"[A-Za-z][\w./-]*", data, flags=re.A) else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        is_whole = not self.object_keeper
+        node = super().represent_data(data)
+        if isinstance(node, yaml.CollectionNode):
+            node.flow_style = not is_whole and len(json.dumps(data)) <= _ONE_LINE
+        return node
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

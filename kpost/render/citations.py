@@ -32,6 +32,7 @@ class Citations:
             cited = {numbers.setdefault(int(token), len(numbers) + 1) for token in re.findall(r"\d+", run[0])}
             return "".join(f" [E{number}]" for number in sorted(cited))
 
+        text = re.sub(rf"\.({_RUN.pattern})", r"\1.", text)  # A citation belongs inside its sentence.
         text, known = _RUN.sub(replace, text), list(self._tokens)
         return text, [known[token] for token in numbers]
 

@@ -28,6 +28,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
 
 
+def single_spaced(marked: str) -> str:
+    return re.sub(f"{_VALUE.pattern}| {{2,}}", lambda found: found[0] if found[1] else " ", marked.strip())
+
+
 def to_markdown(marked: str) -> str:
     return _resolve(marked, _prose)
 

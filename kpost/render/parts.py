@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kpost.render.escaping import FENCE
+from kpost.render.escaping import FENCE, single_spaced
 
 _PACKAGE = Path(__file__).parent.parent
 REPORTS = _PACKAGE / "_data" / "reports" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "reports"
@@ -26,18 +26,18 @@ def split(text: str) -> list[Part]:
 
 
 def unwrapped(text: str) -> str:
-    """Prose as one line a paragraph, so that templates can wrap and indent freely. Fenced blocks stay as they are."""
+    """Prose as one line, so that templates can wrap, indent and branch freely. Blocks and list items keep theirs."""
     lines: list[str] = []
     fenced = continues = False
-    for line in text.split("\n"):
+    for line in filter(str.strip, str(text).split("\n")):
         if FENCE.fullmatch(line):
             fenced, continues = not fenced, False
             lines.append(line.strip())
         elif fenced:
-            lines += [line.rstrip()] * bool(line.strip())
-        elif line.strip() and continues and not line.startswith(("- ", "|")):
-            lines[-1] += f" {line.strip()}"
-        elif line.strip() or continues:
-            lines.append(line.strip())
-            continues = bool(line.strip())
-    return "\n".join(lines).strip("\n")
+            lines.append(line.rstrip())
+        elif continues and not line.startswith(("- ", "|")):
+            lines[-1] += f" {single_spaced(line)}"
+        else:
+            lines.append(single_spaced(line))
+            continues = True
+    return "\n".join(lines)

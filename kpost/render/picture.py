@@ -65,9 +65,16 @@ class Picture:
             self.boxes.append(Box(kind, self.x(start), f"{width:.2f}%", f"{y:.1f}", f"{height:.1f}", name))
 
 
+def ticks_to_show(story: Story) -> list[Tick]:
+    """Requests count where they start, so the last ones have not failed yet. That calm is no recovery."""
+    ticks = list(story.ticks)
+    while ticks and not ticks[-1].errors and any(impact.ongoing for impact in story.impacts[:1]):
+        ticks.pop()
+    return ticks if len(ticks) > 1 else []
+
+
 def draw(story: Story, now: datetime | None) -> Picture | None:
-    ticks = story.ticks if len(story.ticks) > 1 else []
-    if ticks:
+    if ticks := ticks_to_show(story):
         step = ticks[1].at - ticks[0].at
         picture = Picture(ticks[0].at, ticks[-1].at + step, step)
         _draw_requests(picture, ticks, step)

@@ -17,6 +17,7 @@ from kpost.render.escaping import to_markdown, to_text
 from kpost.render.notes import Notes, parse_notes
 from kpost.render.parts import unwrapped
 from kpost.render.phrases import Clock, sparkline
+from kpost.render.picture import ticks_to_show
 from kpost.render.wording import Role, Wording, word
 from kpost.story import Remark, WorkloadState
 from kpost.terms import Evidence, Subject
@@ -112,6 +113,7 @@ class Postmortem:
             "timeline": [entry for _, entry in sorted([*ours, *theirs], key=lambda pair: pair[0])],
             "notes": self.notes,
             "chains": self.chains,
+            "ticks": ticks_to_show(report.story),
         }
 
     def _worded(self, findings: list[Finding], role: Role) -> list[Wording]:

@@ -14,7 +14,18 @@ from kpost.terms import Evidence, Subject
 
 Role = Literal["root", "contributing", "effect", "unrelated"]
 PARTS = {"fault", "mechanism", "evidence", "fix", "title", "summary", "explanation", "aside", "now", "caution"}
-PARTS |= {"first-step", "step", "last-step", "action", "patch-note", "manifest", "alert", "question", "ruled-out"}
+PARTS |= {
+    "open",
+    "first-step",
+    "step",
+    "last-step",
+    "action",
+    "patch-note",
+    "manifest",
+    "alert",
+    "question",
+    "ruled-out",
+}
 _MOST_CITED = 3
 
 

@@ -1,9 +1,12 @@
 import json
+import tarfile
 
 import pytest
 
+from kpost import analyze
 from kpost.diff import compare
 from tests.builders import NOW, Scene
+from tests.render.generate_docs import SAMPLE
 from tests.render.incidents import healthy, outage
 
 BOTH = ["finalizer-stuck", "scaled-to-zero"]
@@ -45,6 +48,17 @@ def test_a_fault_that_has_ended_is_cleared_though_still_on_record(scene):
     after.root_causes[0].until = NOW
     difference = compare(before, after)
     assert ([entry.ended for entry in difference.cleared], len(difference.left)) == ([NOW], 1)
+
+
+def test_a_past_outage_is_cleared_once_its_settings_are_mended(tmp_path):
+    with tarfile.open(SAMPLE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    before = analyze([tmp_path])
+    assert not compare(before, before).cleared
+    for page in tmp_path.glob("**/objects/deployments*/*.json"):
+        page.write_text(page.read_text().replace('"100%"', '"10%"').replace("sleep 60", "sleep 5"))
+    cleared = {entry.code for entry in compare(before, analyze([tmp_path])).cleared}
+    assert cleared == {"prestop-exceeds-grace", "rollout-drops-capacity"}
 
 
 def test_a_fault_of_rollouts_needs_a_rollout_to_be_cleared(scene, later):
