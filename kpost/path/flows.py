@@ -38,7 +38,7 @@ def uses_node_rules(failure: Failure) -> bool:
 
 def went_unanswered(failure: Failure) -> bool:
     """Whether dropped packets would look like this. Go says "awaiting headers" even if it never connected."""
-    ambiguous = failure.kind == "slow" and any("while awaiting headers" in row["text"] for row in failure.samples)
+    ambiguous = failure.kind == "slow" and any("while awaiting headers" in line.text for line in failure.samples)
     return failure.kind == "timeout" or ambiguous
 
 

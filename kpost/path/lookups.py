@@ -70,7 +70,7 @@ def is_obstructed(facts: Facts, workload: Workload, host: str | None) -> bool:
 
 def may_be_a_lookup(failure: Failure) -> bool:
     """Java words every failed lookup as an unknown host, and a client's deadline can pass before its resolver's."""
-    by_name = failure.host is not None and not is_address(failure.host)
+    by_name = failure.host not in (None, "localhost") and not is_address(failure.host or "")
     unsure = failure.kind == "timeout" and by_name and not failure.hits
     return failure.source == "caller" and (failure.kind in ("dns-failure", "name-not-found") or unsure)
 

@@ -20,7 +20,7 @@ _DNS_HOMES = ("kube-system", "openshift-dns")
 _DNS_NAMES = ("kube-dns", "coredns", "dns-default", "rke2-coredns-rke2-coredns")
 # `a.b` may be a Service and its namespace, or a domain. These endings, and those of two letters, make it a domain.
 _TOP_LEVEL = {"com", "net", "org", "gov", "edu", "info", "biz", "app", "dev", "cloud", "tech", "xyz", "online"}
-_TOP_LEVEL |= {"internal", "local", "lan", "corp", "home", "test", "example", "invalid", "consul", "localhost"}
+_TOP_LEVEL |= {"internal", "local", "lan", "corp", "home", "test", "example", "invalid", "consul"}
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,8 @@ class Names:
     def is_internal(self, name: str) -> bool:
         """Whether a name is meant for cluster DNS, whether or not it exists."""
         labels = name.lower().rstrip(".").split(".")
+        if labels[-1] == "localhost":
+            return False
         if len(labels) == 1 or "svc" in labels[1:] or name.rstrip(".").endswith(f".{self.corefile.domain}"):
             return True
         if len(labels) <= 3 and (

@@ -78,7 +78,7 @@ def enter_pods(journey: Journey) -> None:
         values |= {
             "proven": bool(gap and gap.proven),
             "loopback": bool(gap and gap.loopback),
-            "pod": crew.pods[0].subject,
+            "target_address": deaf[0].address,
         }
         return journey.stopped("refused", code, "pod-refuses", crew.workload.subject, evidence, deaf, **values)
     unready = [pod for pod in pods if not pod.ready]
@@ -87,5 +87,10 @@ def enter_pods(journey: Journey) -> None:
     evidence = [cite(pod, pod.status.path_of(condition) if condition else "metadata/name")]
     record = journey.unsure if unready else journey.passed
     return record(
-        "pod-unready" if unready else "pod-accepts", pod.subject, evidence, pods=len(pods), target_port=targets[0].port
+        "pod-unready" if unready else "pod-accepts",
+        pod.subject,
+        evidence,
+        pods=len(pods),
+        target_port=targets[0].port,
+        target_address=targets[0].address,
     )

@@ -1,5 +1,6 @@
 """What the cluster's NetworkPolicies make of one connection, and the smallest policy that would allow it."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,7 +59,10 @@ class Policies:
         """A plain list of policies does not say how widely it was asked for, so the list of pods speaks for it."""
         listed = self.cluster.listed
         refused = any(one.kind == "NetworkPolicy" and one.status != "ok" for one in self.cluster.tables.listings)
-        as_wide_as_pods = listed("NetworkPolicy") and not refused
+        # An empty list does not say what it is a list of, but its file's name may.
+        empty = (o.file for o in self.cluster.tables.origins if o.format in ("json", "yaml") and not o.records)
+        was_asked = listed("NetworkPolicy") or any(re.search("netpol|network.?polic", f, re.I) for f in empty)
+        as_wide_as_pods = was_asked and not refused
         spaces = (space for space in namespaces if space)
         return all(listed("NetworkPolicy", space) or (as_wide_as_pods and listed("Pod", space)) for space in spaces)
 

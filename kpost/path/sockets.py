@@ -16,6 +16,7 @@ from kpost.kube.objects import Pod, Service
 from kpost.kube.objects.network import ServicePort
 from kpost.kube.objects.pod_spec import ContainerPort
 from kpost.kube.policy import named_ports
+from kpost.path.endpoints import targets_of
 from kpost.terms import Evidence
 
 
@@ -79,7 +80,13 @@ def gap_of(facts: Facts, crew: Crew, service: Service | None, port: ServicePort)
         return PortGap("protocol", [twins[0][0]], [template.cite(twins[0][1])], isinstance(target, str))
     if isinstance(target, int):
         return _numeric_gap(facts, crew, template, declared, target) if port.protocol == "TCP" else None
-    if twins or (template.holder.partial and not any(own.name for own, _ in declared)):
+    if twins:
+        return None
+    # `kubectl describe` may print no port names. Ready pods that are no endpoints then show that none matched.
+    unprinted = template.holder.partial and not any(own.name for own, _ in declared)
+    if unprinted and not (
+        service and facts.services.holders(service) and targets_of(facts.services, service, port) == []
+    ):
         return None
     evidence = [template.cite(path) for _, path in declared[:2]] or [template.cite("spec/containers/0/name")]
     return PortGap("name", [own for own, _ in declared], evidence, True)

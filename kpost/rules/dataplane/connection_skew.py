@@ -20,6 +20,7 @@ from kpost.timing import earliest, latest, seconds_between
 
 _FEWEST = 60  # Requests.
 _DEVIATIONS = 6  # Chance puts a pod this far from its share about once in a billion.
+_SURELY_UNCAPPED = 300  # Files. From a larger cluster, the collector may have left some logs out.
 _HOT, _IDLE = 1.4, 0.3  # Times the share that chance would give.
 
 
@@ -89,7 +90,7 @@ def _fault(facts: Facts, service: Service, workload: Workload, rows: pl.DataFram
     return Fault(
         service.subject,
         [*(cite_row(facts.tables.origins, row) for row in busiest), *(listed or [cite(service, "spec/selector")])],
-        "likely" if slow else "confirmed",
+        "confirmed" if not slow and all(map(arrivals.logs_of, pods)) else "likely",
         since=earliest(row["first"] for own in by_client.values() for row in own),
         values=claim_values(facts, slow)
         | {
@@ -110,7 +111,8 @@ def _fault(facts: Facts, service: Service, workload: Workload, rows: pl.DataFram
 def _had_empty_log(facts: Facts, pod: Pod) -> bool:
     """The collector writes no file for a pod that logged nothing. Without its word, a missing log is only missing."""
     listings = [one for one in facts.tables.listings if one.kind == "logs" and one.namespace in (None, pod.namespace)]
-    return bool(listings) and all(listing.status == "ok" for listing in listings)
+    is_capped = len(facts.tables.origins) > _SURELY_UNCAPPED
+    return bool(listings) and not is_capped and all(listing.status == "ok" for listing in listings)
 
 
 def _shares(pods: list[Pod], rows: list[dict[str, Any]]) -> dict[str, float]:

@@ -60,7 +60,9 @@ def _is_scattered(facts: Facts, resets: list[Failure]) -> bool:
     """Requests succeeded between the resets too, so they were not one outage."""
     start, end = onset(resets), latest(failure.end for failure in resets)
     rows = facts.tables.traffic.filter(pl.col("second").is_between(start, end), upstream=resets[0].host)
-    return rows.is_empty() or sum(failure.count for failure in resets) <= _MOST_FAILING * 1.5 * int(rows["requests"].sum())
+    return rows.is_empty() or sum(failure.count for failure in resets) <= _MOST_FAILING * 1.5 * int(
+        rows["requests"].sum()
+    )
 
 
 def _fault(facts: Facts, service: Service, resets: list[Failure], pods: list[Pod], succeeded: int) -> Fault:

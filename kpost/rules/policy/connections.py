@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kpost.facts import Facts
+from kpost.facts.calls import LOOPBACK
 from kpost.facts.failures import Failure
 from kpost.facts.workloads import Workload
 from kpost.kube.objects import Pod, Service
@@ -68,6 +69,8 @@ def _of_failure(facts: Facts, direction: Direction, failure: Failure, caller: Wo
     service, net = facts.services.get(failure.service), network(facts)
     ends = _ends(facts, service, failure.port, failure) if service else []
     host = service.spec.external_name if service else failure.host
+    if LOOPBACK.fullmatch(host or ""):
+        return None
     if host and failure.source == "caller" and not ends and (is_address(host) or not net.names.is_internal(host)):
         pod = facts.cluster.pod_at(host)
         party = net.policies.party(pod) if pod else Party(None, address=host if is_address(host) else None)

@@ -58,7 +58,8 @@ def _fault(facts: Facts, service: Service, port: ServicePort, failures: list[Fai
         service.subject,
         [cite(service, f"spec/ports/{index}/{field}"), *gap.evidence, *cite_claims(claims)],
         confidence,
-        gap.detail,
+        # Where the pods' port names were not printed, all that shows is that the target port leads to none.
+        "port" if gap.detail == "name" and crew.template and crew.template.holder.partial else gap.detail,
         since=began(claims, set_at(service, "ports"), earliest(pod.metadata.creation_timestamp for pod in crew.pods)),
         slack=service.slack,
         values=claim_values(facts, claims)
