@@ -16,6 +16,8 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from fuzz.mutate import mutate
+
 SEEDS = Path(__file__).parent / "seeds"
 TARGETS = ["objects", "text", "dataplane", "logs", "archives"]
 CITED = ["", "metadata/labels", "spec/containers/0/env/0/value", "status/conditions/0/message", "message"]
@@ -50,12 +52,15 @@ def fuzz(target, seconds, corpus):
     with atheris.instrument_imports(include=["kpost", "kpost_collector"]):
         import kpost.merge  # noqa: F401
 
+    def changed(data, longest, seed):
+        return atheris.Mutate(data, longest) if seed % 3 == 0 or target == "archives" else mutate(data, seed)[:longest]
+
     with tempfile.TemporaryDirectory() as found:
         if target == "archives":
             write_archives(Path(found))
         folders = [found, *(str(folder) for folder in (SEEDS / target, corpus) if folder and folder.is_dir())]
         options = [f"-max_total_time={seconds}", "-timeout=20", "-max_len=12000", f"-artifact_prefix={target}-"]
-        atheris.Setup([sys.argv[0], *options, *folders], check)
+        atheris.Setup([sys.argv[0], *options, *folders], check, custom_mutator=changed)
         atheris.Fuzz()
 
 
