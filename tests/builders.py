@@ -1,5 +1,6 @@
 """Small clusters for tests: a few objects and log lines, written as files and read as any bundle is."""
 
+import itertools
 import json
 from datetime import UTC, datetime, timedelta
 
@@ -32,10 +33,11 @@ class Scene:
 
     def __init__(self, folder):
         self.folder, self.items, self.files, self.addresses = folder, [], {}, 1
+        self.serial = itertools.count()
         self.nodes = [self.node("node-a"), self.node("node-b")]
 
     def add(self, kind, name, namespace="shop", api="v1", **body):
-        metadata = {"name": name, "namespace": namespace, "uid": f"uid-{len(self.items)}"}
+        metadata = {"name": name, "namespace": namespace, "uid": f"uid-{next(self.serial)}"}
         base = {"apiVersion": api, "kind": kind, "metadata": merged(metadata, {"creationTimestamp": at(-7200)})}
         self.items.append(merged(base, body))
         return self.items[-1]
@@ -108,7 +110,7 @@ class Scene:
             about = {"kind": "Pod", "metadata": {"name": about, "namespace": "shop"}}
         involved = {"kind": about["kind"]} | {key: about["metadata"].get(key) for key in ("namespace", "name", "uid")}
         return self.add(
-            "Event", f"{involved['name']}.{len(self.items)}", involved["namespace"] or "default", type="Warning",
+            "Event", f"{involved['name']}.{next(self.serial)}", involved["namespace"] or "default", type="Warning",
             involvedObject=merged(involved, reference), reason=reason, message=message, count=count,
             firstTimestamp=at(first), lastTimestamp=at(first if last is None else last),
         )  # fmt: skip

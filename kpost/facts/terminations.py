@@ -9,6 +9,7 @@ from functools import cached_property
 from kpost.citing import cite, cite_line
 from kpost.facts.cluster import Cluster
 from kpost.facts.endpoint_history import removals
+from kpost.facts.probing import EVENT_BURST, unready_by_probe
 from kpost.facts.workloads import Template, Workload, ready_since
 from kpost.kube.hooks import UNKNOWN, Duration, Hook, longest_hook
 from kpost.kube.objects import Event, Pod
@@ -238,10 +239,14 @@ def _requested(termination: Termination, cluster: Cluster) -> Time | None:
         # With a grace of 0 the timestamp may have been rewritten, so it is only the latest that the request can be.
         at = termination.pod.metadata.deletion_timestamp if termination.pod else None
         at = earliest([at, _finished_at(termination.pod)]) if at else None
-    elif revision := termination.workload.revision_of(termination.name):
+    elif not by_owner and (revision := termination.workload.revision_of(termination.name)):
         # A busy kubelet reacts a second or two after the scale-down that deleted the pod.
         scaled = cluster.events_of(termination.workload.subject, "ScalingReplicaSet")
-        downs = (event.last for event in scaled if f"down replica set {revision.name} " in event.text)
+        downs = (
+            event.last
+            for event in scaled
+            if re.search(rf"down replica set {re.escape(revision.name)} .*to 0", event.text)
+        )
         at = latest(time for time in downs if within(time, at, 3, 0)) or at
     return Time(at=at, basis="inferred") if at else None
 
@@ -258,9 +263,8 @@ def _date_removal(termination: Termination, observed: list[tuple[datetime, str |
         unready = latest(event.last for event in termination.events_for("NodeNotReady"))
         for event in termination.events_for("Unhealthy"):
             # A readiness probe that was still failing at the deletion had taken the pod out before.
-            if event.text.startswith("Readiness") and event.times >= 3 and within(event.last, termination.at, 12, 60):
-                step = (seconds_between(event.first, event.last) or 0) / (event.times - 1)
-                unready = earliest([unready, event.first and event.first + 2 * step * SECOND])
+            if within(event.last, termination.at, 12, 60) or event.times >= EVENT_BURST:
+                unready = earliest([unready, unready_by_probe(event, termination.template)])
     if termination.at:
         termination.endpoint_removed = Time(at=min(termination.at, unready or termination.at), basis="inferred")
 

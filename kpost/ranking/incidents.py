@@ -174,8 +174,8 @@ def _is_start_up(facts: Facts, failure: Failure, chains: list[Chain]) -> bool:
     if failure.source == "edge" or failure.caller is None or failure.ongoing or not failure.caller.active:
         return False
     born = latest(pod.status.start_time or pod.metadata.creation_timestamp for pod in failure.caller.active)
-    callees = (pod for workload in facts.services.workloads(failure.service) for pod in workload.active)
-    together = all(within(pod.metadata.creation_timestamp, born, 30, 30) for pod in callees)
+    callees = [pod for workload in facts.services.workloads(failure.service) for pod in workload.active]
+    together = bool(callees) and all(within(pod.metadata.creation_timestamp, born, 30, 30) for pod in callees)
     firm = any(chain.root.standing != "last-resort" for chain in chains)
     return within(failure.end, born, 0, STARTING) and (not firm or (together and within(failure.start, born, 0, 5)))
 
@@ -215,6 +215,10 @@ def _grouped(complaints: list[Complaint]) -> list[Incident]:
     incidents: dict[Complaint, Incident] = defaultdict(Incident)
     for complaint in complaints:
         incidents[top(complaint)].complaints.append(complaint)
+    for incident in incidents.values():
+        # Waste is the incident only where nothing worse is.
+        worse = [complaint for complaint in incident.complaints if complaint.kind != "waste"]
+        incident.complaints = worse if Incident(worse).gravity else incident.complaints
     return list(incidents.values())
 
 

@@ -56,15 +56,10 @@ def _stopped_units(facts: Facts) -> Iterator[Fault]:
     running = {(unit.line.origin.node, _UNITS[unit.name]) for unit in units if unit.state == "active"}
     for unit in units:
         node, detail = unit.line.origin.node, _UNITS[unit.name]
-        if (
-            unit.state in ("inactive", "failed", "activating")
-            and (node, detail) not in running
-            and (unit.since or unit.state != "inactive")
-        ):
-            fault = _fault(node or "unknown-node", detail, cite_line(unit.line), unit.since, "confirmed", unit.name)
-            # systemctl names its zone by an ambiguous abbreviation, so a time in the future is no time at all.
-            fault.since = unit.since if unit.since and unit.since <= facts.now else None
-            yield fault
+        # A unit that has no "since" never ran: the program is a pod there, or is not installed.
+        stopped = unit.state in ("failed", "activating") or (unit.state == "inactive" and "since" in unit.line.text)
+        if stopped and (node, detail) not in running:
+            yield _fault(node or "unknown-node", detail, cite_line(unit.line), unit.since, "confirmed", unit.name)
 
 
 def _silent_runtimes(facts: Facts) -> Iterator[Fault]:

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kpost.facts import Facts
+from kpost.facts.probing import EVENT_BURST, unready_by_probe
 from kpost.facts.workloads import Workload, ready_since
 from kpost.kube.objects import Container, Event, Pod
 from kpost.rules.pods.probes import NO_PROBE, mistake, probe_values
 from kpost.rules.rule import Fault, State, rule
 from kpost.rules.signs import BRIEF, Sign, pods_down
 from kpost.terms import Subject
-from kpost.timing import latest, seconds_between, within
+from kpost.timing import earliest, latest, seconds_between, within
 
 WARM_UP = 45  # Seconds for which a new container may refuse its probe without that being a fault.
 
@@ -85,15 +86,13 @@ def _of_event(facts: Facts, workload: Workload, event: Event) -> Sign | None:
     if pod and living and _runs_unready(facts, pod):
         return Sign(name, event.text, event.first, None, True, event, event.text_path)
     deleted = next((t.at for t in facts.terminations.get(workload, []) if t.name == name and not living), None)
-    if (
-        event.times < 3
-        or (seconds_between(event.first, min(filter(None, [event.last, deleted]), default=None)) or 0) < BRIEF
-    ):
+    lasted = seconds_between(event.first, earliest([event.last, deleted])) or 0
+    if lasted < BRIEF or not unready_by_probe(event, workload.template_of(pod if pod and living else name)):
         return None
     # Refusals that begin with the container and end with its readiness are its warm-up.
     starts = facts.cluster.events_of(Subject("Pod", workload.namespace, name), "Started")
     from_the_start = any(within(event.first, start.last, 2, 20 + event.slack) for start in starts)
-    never_ready = within(event.last, deleted, 12, 60)
+    never_ready = within(event.last, deleted, 12, 60) or bool(deleted and event.times >= EVENT_BURST)
     if from_the_start and not never_ready and (living or "statuscode" not in event.text):
         return None
     until = latest([event.last, deleted if never_ready else None, ready_since(pod) if pod and living else None])

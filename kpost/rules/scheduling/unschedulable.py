@@ -54,6 +54,8 @@ def unschedulable(facts: Facts) -> Iterator[Fault]:
 def _wants(template: Template | None, node: Node) -> bool:
     if template is None or node.metadata.labels is None:
         return True
+    if node.spec.taints and template.spec.node_selector == {"kubernetes.io/hostname": node.name}:
+        return True  # It is named outright, and the scheduler stops at its taint before it looks at labels.
     affinity = template.spec.affinity.node_affinity if template.spec.affinity else None
     terms = affinity.required.node_selector_terms if affinity and affinity.required else ()
     allowed = not terms or any(all(meets(r, node.labels) for r in term.match_expressions) for term in terms)

@@ -1,0 +1,118 @@
+from datetime import timedelta
+
+import pytest
+
+import kpost
+from tests.builders import at, codes, set_unready
+from tests.deletions import outage
+
+BACKING_OFF = {"waiting": {"reason": "CrashLoopBackOff"}}
+
+
+def crash(scene, pod, since, line="FATAL cannot read settings"):
+    ended = {"terminated": {"exitCode": 1, "startedAt": at(-21), "finishedAt": at(-20)}}
+    set_unready(pod, since, BACKING_OFF, ended, restarts=5)
+    scene.log(pod, [(-20, line)])
+
+
+def crashing_service(scene, name, since, namespace="shop"):
+    pods = scene.deployment(name, namespace, replicas=1)
+    crash(scene, pods[0], since)
+    scene.service(name, namespace, pods=pods)
+    return pods[0]
+
+
+def subjects(findings):
+    return [finding.subject.name for finding in findings]
+
+
+def test_old_breakage_off_the_path_is_a_bystander(scene):
+    crashing_service(scene, "export", -30 * 86400, "reports")
+    outage(scene, -200, 0, crashing_service(scene, "web", -200))
+    report = scene.analyze()
+    assert (subjects(report.root_causes), subjects(report.unrelated)) == (["web"], ["export"])
+
+
+def test_errors_with_no_cause_are_not_pinned_on_the_loudest_thing(scene):
+    crashing_service(scene, "export", -100)
+    pods = scene.deployment()
+    scene.service(pods=pods)
+    scene.requests(range(-100, 0), 504, to=pods[0], took=60)
+    report = scene.analyze()
+    assert (report.verdict, subjects(report.unrelated)) == ("undetermined", ["export"])
+
+
+def test_a_chain_reaches_the_bottom(scene):
+    probe = {"readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 2}}
+    (web,) = scene.deployment(replicas=1, container=probe | {"env": [{"name": "DB_ADDR", "value": "db:80"}]})
+    set_unready(web, -194)
+    scene.event(web, "Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 503", -198, -2, count=99)
+    scene.log(web, [(s, "ERROR dial tcp db:80: connect: connection refused") for s in range(-199, 0, 2)])
+    scene.service(pods=[web])
+    crashing_service(scene, "db", -200)
+    outage(scene, -193, 0, web)
+    report = scene.analyze()
+    assert [(f.code, f.subject.name) for f in report.root_causes] == [("crash-loop", "db")]
+    (effect,) = report.effects
+    assert (effect.code, effect.caused_by) == ("readiness-probe-failing", [report.root_causes[0].id])
+
+
+def two_outages(scene, first_ends):
+    scene.requests(range(-3000, first_ends), 503, upstream="shop-cart-80")
+    crashing_service(scene, "cart", -3000)
+    outage(scene, -100, 0, crashing_service(scene, "web", -100, "store"))
+    scene.files = {name: text.replace("shop-web", "store-web") for name, text in scene.files.items()}
+
+
+def test_faults_that_strike_together_are_two_causes(scene):
+    scene.requests(range(-110, 0), 503, upstream="shop-cart-80")
+    crashing_service(scene, "cart", -110)
+    outage(scene, -100, 0, crashing_service(scene, "web", -100))
+    assert subjects(scene.analyze().root_causes) == ["cart", "web"]
+
+
+@pytest.mark.parametrize(
+    ("focus", "expected"),
+    [
+        ({}, "cart"),
+        ({"service": "store/web"}, "web"),
+        ({"namespaces": ["store"]}, "web"),
+        ({"since": timedelta(minutes=10)}, "web"),
+        ({"ignore": ["crash-loop:shop/cart"]}, "web"),
+    ],
+)
+def test_focus_chooses_among_incidents(scene, focus, expected):
+    two_outages(scene, first_ends=-2000)
+    report = scene.analyze(**focus)
+    assert subjects(report.root_causes) == [expected]
+    assert focus or [other.subject.name for other in report.story.others] == ["web"]
+
+
+@pytest.mark.parametrize("focus", [{"service": "wbe"}, {"namespaces": ["shopp"]}, {"since": -timedelta(hours=1)}])
+def test_a_focus_that_matches_nothing_is_no_all_clear(scene, focus):
+    two_outages(scene, first_ends=-2000)
+    with pytest.raises(kpost.InputError):
+        scene.analyze(**focus)
+
+
+def test_all_clear_needs_logs(scene):
+    pods = scene.deployment()
+    scene.service(pods=pods)
+    assert scene.analyze().verdict == "undetermined"
+    scene.requests(range(-60, 0), to=pods[0])
+    assert scene.analyze().verdict == "no-incident"
+
+
+def test_errors_without_objects_are_undetermined(scene):
+    scene.items.clear()
+    scene.requests(range(-60, 0), 503)
+    report = scene.analyze()
+    assert (report.verdict, report.edge.errors, codes(report.root_causes)) == ("undetermined", 60, [])
+    assert "pods" in next(check.missing for check in report.checks if check.code == "crash-loop")
+
+
+def test_says_when_events_have_expired_and_the_log_starts_late(scene):
+    pod = crashing_service(scene, "web", -7000)
+    scene.event(pod, "BackOff", "Back-off restarting failed container web", -1800, -10, count=90)
+    scene.requests(range(-5000, 0, 10), 503)
+    assert {"events-expired", "log-starts-late"} <= {gap.kind for gap in scene.analyze().story.gaps}
