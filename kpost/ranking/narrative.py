@@ -10,6 +10,7 @@ from kpost.ranking.incidents import Complaint, Incident
 from kpost.ranking.roles import SYMPTOMS, Roles
 from kpost.rules.rule import Fault
 from kpost.story import OtherIncident, Remark, Story, WorkloadState
+from kpost.timing import latest, within
 
 _NETWORK_TOPICS = ("services", "dns", "policy", "dataplane")
 
@@ -31,6 +32,11 @@ def tell(facts: Facts, incidents: list[Incident], roles: Roles, ids: dict[Fault,
 
 def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles) -> None:
     story.impacts = impact.impacts(facts, incident.failures)
+    causes = [ranked.fault for ranked in roles.roots if "errors" in ranked.explains]
+    if causes and all(fault.until and fault.topic in ("termination", "rollout") for fault in causes):
+        # The pods behind them have been replaced, so failures that end just before the data does are not "ongoing".
+        for one in story.impacts:
+            one.ongoing &= not within(one.end, latest(fault.until for fault in causes), 3600, 15)
     behind = [workload for one in story.impacts[:1] for workload in facts.services.workloads(one.service)]
     blamed = filter(None, (facts.cluster.workload(ranked.fault.subject) for ranked in roles.roots + roles.effects))
     hurt = (
