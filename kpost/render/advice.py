@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from markupsafe import Markup
 
+from kpost.render.environment import masked
 from kpost.render.parts import Part
 from kpost.render.wording import Wording
 from kpost.terms import Subject
@@ -72,11 +73,12 @@ class Advice:
 
     @property
     def now(self) -> str | None:
-        """The one thing to do first: the `now` of the cause that the first step belongs to, or that step."""
-        if not self.steps:
-            return next((part.body for part in self.parts("now")), None)
-        owner = next(cause for cause in self._causes if self.steps[0] in cause.parts)
-        return owner.text("now") or self.steps[0].heading
+        """The one thing to do first. The first cause says, unless another has a step that must precede all."""
+        speakers = [cause for cause in self._causes if self.steps and self.steps[0] in cause.parts]
+        if not self.parts("first-step"):
+            speakers = self._causes[:1] + speakers
+        said = [cause.text("now") for cause in speakers] + [step.heading for step in self.steps[:1]]
+        return next(filter(None, said), None)
 
     @property
     def actions(self) -> list[Action]:
@@ -93,7 +95,7 @@ class Advice:
         for cause in self._causes:
             for target, change in cause.patches:
                 patch = patches.setdefault(target, Patch(target, {}, []))
-                patch.change = _merged(patch.change, json.loads(json.dumps(change)))
+                patch.change = _merged(patch.change, masked(change))
                 if (note := cause.text("patch-note")) and note not in patch.notes:
                     patch.notes.append(note)
         return list(patches.values())

@@ -18,6 +18,15 @@ from kpost.render.phrases import Clock
 from kpost_collector.secrets import mask
 
 
+def masked(value: Any) -> Any:
+    """A structure with the credentials in its strings masked."""
+    if isinstance(value, dict):
+        return {key: masked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(item) for item in value]
+    return mask(str(value)) if isinstance(value, str) else value
+
+
 class _Compiler(CodeGenerator):
     def visit_Concat(self, node: jinja2.nodes.Concat, frame: Frame) -> None:
         """Jinja's own `~` would pass a value that is joined to a macro's output as safe, once escaped for HTML."""
@@ -66,6 +75,7 @@ class Templates:
             "duration": phrases.duration,
             "memory": phrases.memory,
             "rfc3339": phrases.rfc3339,
+            "with_sleep": phrases.with_sleep,
             "dotted": phrases.dotted,
             "unwrapped": lambda text: Markup(unwrapped(self.marked(text))),
             "sentence": lambda text: text[:1].upper() + text[1:],
@@ -96,7 +106,7 @@ class Templates:
         if isinstance(value, jinja2.Undefined):
             return Markup(str(value))  # Raises, unless it comes from an `if` with no `else`.
         if isinstance(value, int | dict | list):
-            return Markup(DATA + json.dumps(value, separators=(",", ":")) + END)
+            return Markup(DATA + json.dumps(masked(value), separators=(",", ":")) + END)
         text = mask(self._spelt(value))
         return Markup(TEXT + printable(text) + END) if text else Markup()
 

@@ -1,5 +1,6 @@
 """Numbers, durations and times as a sentence wants them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -48,6 +49,12 @@ def dotted(pointer: str) -> str:
     """spec/containers/0/image as people write it: spec.containers[0].image."""
     steps = (f"[{step}]" if step.isdecimal() else f".{step}" for step in pointer.split("/"))
     return "".join(steps).replace("~1", "/").replace("~0", "~").removeprefix(".")
+
+
+def with_sleep(command: list[str], seconds: int) -> list[str]:
+    """A hook's command, with the argument of each `sleep` replaced."""
+    sleep = r"(\bsleep[\s\0]+)[\d.]+[smhd]?\b"
+    return re.sub(sleep, rf"\g<1>{seconds}", "\0".join(command)).split("\0")
 
 
 def sparkline(ticks: Sequence[Tick], width: int = 48) -> tuple[str, timedelta]:

@@ -22,8 +22,7 @@ from kpost.render.wording import Role, Wording, word
 from kpost.story import Remark, WorkloadState
 from kpost.terms import Evidence, Subject
 
-MOST_CAUSES = 6  # Told in full; the rest get a line each.
-MOST_LISTED = 8
+MOST_CAUSES = 5  # Told in full; the rest are only named.
 
 
 class Postmortem:
@@ -74,7 +73,7 @@ class Postmortem:
             self.clock, strict=self._strict, report=self.report, story=self.report.story, inputs=self.inputs,
             state=self._state, finding=self._finding, say=self.say, cited=self.citations.cite, alert_name=_alert_name,
             sparkline=sparkline, verbatim=self._keep_verbatim, picture_here=lambda name: Markup(f"\x07{name}"),
-            title_of=self._title_of, rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
+            in_brief=self._worded, title_of=self._title_of, rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
             pod_spec=lambda change: {"spec": {"template": {"spec": change}}},
         )  # fmt: skip
         templates.share_macros("macros.md.j2")
@@ -98,17 +97,15 @@ class Postmortem:
     @cached_property
     def _variables(self) -> dict[str, Any]:
         report = self.report
-        causes = self._worded(report.root_causes, "root") + self._worded(report.contributing, "contributing")
-        causes = causes[:MOST_CAUSES]
+        ranked = [*report.root_causes, *report.contributing]
+        causes = [self._worded(finding) for finding in ranked[:MOST_CAUSES]]
         for number, cause in enumerate(causes, 1):
             cause.number = number
         ours = [(remark.at, remark) for remark in report.story.timeline if remark.at]
         theirs = [(entry.at, entry) for entry in self.notes.entries]
         return {
             "causes": causes,
-            "more_causes": [*report.root_causes, *report.contributing][MOST_CAUSES:],
-            "effects": self._worded(report.effects, "effect"),
-            "unrelated": self._worded(report.unrelated, "unrelated"),
+            "more_causes": ranked[MOST_CAUSES:],
             "advice": Advice(causes),
             "timeline": [entry for _, entry in sorted([*ours, *theirs], key=lambda pair: pair[0])],
             "notes": self.notes,
@@ -116,8 +113,13 @@ class Postmortem:
             "ticks": ticks_to_show(report.story),
         }
 
-    def _worded(self, findings: list[Finding], role: Role) -> list[Wording]:
-        return [word(finding, role, self.templates, self.citations) for finding in findings[:MOST_LISTED]]
+    def _worded(self, finding: Finding) -> Wording:
+        report = self.report
+        groups: dict[Role, list[Finding]] = {
+            "root": report.root_causes, "contributing": report.contributing, "effect": report.effects,
+        }  # fmt: skip
+        role = next((role for role, group in groups.items() if any(one is finding for one in group)), None)
+        return word(finding, role or "unrelated", self.templates, self.citations)
 
     def _state(self, subject: Subject) -> WorkloadState | None:
         return next((state for state in self.report.story.workloads if state.workload == subject), None)
@@ -127,7 +129,7 @@ class Postmortem:
 
     def _title_of(self, code: str, subject: Subject) -> str:
         finding = self._finding(code, subject)
-        return word(finding, "effect", self.templates, self.citations).text("title") if finding else code
+        return self._worded(finding).text("title") if finding else code
 
     def _keep_verbatim(self, text: str) -> Markup:
         """The team's Markdown is theirs: a token holds its place while the rest is escaped and tidied."""

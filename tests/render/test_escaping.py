@@ -105,7 +105,7 @@ def test_the_terminal_and_html_get_no_controls_or_tags(text):
 
 
 def test_a_credential_in_a_value_is_masked():
-    assert "hunter2" not in to_markdown(marked("{{ x }}", x="postgres://app:hunter2secret@db/shop"))
+    assert "hunter2" not in to_markdown(marked("{{ x }} {{ {'a': [x]} }}", x="postgres://app:hunter2secret@db/shop"))
 
 
 @pytest.mark.parametrize("source", ["{{ nothing }}", "{{ none }}"])
