@@ -5,6 +5,7 @@ from kpost.kube.objects import Node
 from kpost.kube.objects.network import ServicePort
 from kpost.kube.policy import Party
 from kpost.path.endpoints import Target
+from kpost.path.flows import was_refused
 from kpost.path.journey import Journey
 from kpost.path.network import network
 from kpost.path.policies import Gate
@@ -80,6 +81,9 @@ def enter_pods(journey: Journey) -> None:
             "loopback": bool(gap and gap.loopback),
             "target_address": deaf[0].address,
         }
+        refusals = service and any(map(was_refused, facts.failures_to(service.subject)))
+        if not (values["proven"] or is_broad or refusals):
+            return journey.unsure("pod-refuses", crew.workload.subject, evidence, share=1, **values)
         return journey.stopped("refused", code, "pod-refuses", crew.workload.subject, evidence, deaf, **values)
     unready = [pod for pod in pods if not pod.ready]
     pod = (unready or pods)[0]

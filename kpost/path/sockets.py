@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kpost.facts import Facts
-from kpost.facts.calls import LOOPBACK
 from kpost.facts.workloads import Template, Workload
 from kpost.kube.objects import Pod, Service
 from kpost.kube.objects.network import ServicePort
@@ -97,7 +96,8 @@ def _numeric_gap(
 ) -> PortGap | None:
     names = {pod.name for pod in crew.pods}
     notes = [n for n in facts.notes.of(crew.workload, "listening") if n.port and n.line.origin.pod in (None, *names)]
-    hidden = [n for n in notes if n.host and LOOPBACK.fullmatch(n.host) and n.host not in ("0.0.0.0", "::")]
+    # Programs print "localhost" whatever they bind to, so only the address counts.
+    hidden = [note for note in notes if re.search(r"(127\.0\.0\.1|\[::1\]):\d", note.line.text)]
     logged = {note.port: note for note in notes if note.port and note not in hidden}
     probed = _probed(template) if any(pod.ready for pod in crew.pods) else {}
     if target in logged or target in probed:
