@@ -100,7 +100,7 @@ def analyze(
             paths, at=now, tz=zone, namespaces=namespaces, service=service, since=start, until=end,
             ignore=tuple(ignore or []), progress=advance,
         )  # fmt: skip
-    postmortem = Postmortem(report, tz=zone, notes=their_words, inputs=paths)
+    postmortem = Postmortem(report, tz=zone, notes=their_words, inputs=paths, ignored=ignore or [])
     document = {Format.MD: postmortem.markdown, Format.HTML: postmortem.html, Format.JSON: postmortem.json}[form]()
     if target:
         summary = postmortem.summary(colour=has_colour())

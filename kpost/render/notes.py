@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import webencodings
-from markdown_it import MarkdownIt
 
 from kpost.errors import InputError
 from kpost.render.phrases import Clock
@@ -60,6 +59,8 @@ def read_notes(path: Path) -> str:
 
 def parse_notes(text: str, clock: Clock) -> Notes:
     """A list or table whose every item starts with a time joins the timeline, whatever its heading or language."""
+    from markdown_it import MarkdownIt  # Most runs have no notes, and should not wait for it.
+
     lines, notes = text.split("\n"), Notes([Section("", "")])
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(text)
     blocks = [(index, token.map[0]) for index, token in enumerate(tokens) if token.level == 0 and token.map]

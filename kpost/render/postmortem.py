@@ -26,7 +26,7 @@ MOST_CAUSES = 5  # Told in full; the rest are only named.
 
 
 class Postmortem:
-    """`notes` is the text of the team's notes, and `inputs` the PATHs. With `strict`, a slip in the wording raises."""
+    """The options are those of `kpost analyze`, with `notes` as text. With `strict`, a slip in the wording raises."""
 
     def __init__(
         self,
@@ -35,9 +35,11 @@ class Postmortem:
         tz: tzinfo | None = None,
         notes: str | None = None,
         inputs: Sequence[str] = (),
+        ignored: Sequence[str] = (),
         strict: bool = False,
     ) -> None:
         self.report, self.inputs = report, [os.path.basename(path.rstrip("/")) for path in inputs]
+        self.ignored = ignored
         self.clock = Clock(tz or UTC, _onset(report))
         self.notes = parse_notes(notes, self.clock) if notes else Notes()
         self.citations = Citations()
@@ -73,7 +75,8 @@ class Postmortem:
             self.clock, strict=self._strict, report=self.report, story=self.report.story, inputs=self.inputs,
             state=self._state, finding=self._finding, say=self.say, cited=self.citations.cite, alert_name=_alert_name,
             sparkline=sparkline, verbatim=self._keep_verbatim, picture_here=lambda name: Markup(f"\x07{name}"),
-            in_brief=self._worded, title_of=self._title_of, rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
+            in_brief=self._worded, title_of=self._title_of,
+            rolls=lambda subject: subject.kind in ("Deployment", "StatefulSet", "DaemonSet"),
             pod_spec=lambda change: {"spec": {"template": {"spec": change}}},
         )  # fmt: skip
         templates.share_macros("macros.md.j2")
@@ -109,6 +112,7 @@ class Postmortem:
             "advice": Advice(causes),
             "timeline": [entry for _, entry in sorted([*ours, *theirs], key=lambda pair: pair[0])],
             "notes": self.notes,
+            "ignored": self.ignored,
             "chains": self.chains,
             "ticks": ticks_to_show(report.story),
         }

@@ -120,7 +120,9 @@ def test_fail_on_exits_1_and_still_writes_the_document(kpost, bundle, here):
 def test_ignoring_every_cause_opens_the_gate(kpost, bundle):
     gate = ("analyze", bundle, "-o", "-", "--fail-on", "possible", "--ignore", "scaled-to-zero")
     assert kpost(*gate, "--ignore", "finalizer-stuck:shop/other").status == 1
-    assert kpost(*gate, "--ignore", "finalizer-stuck:shop/web").status == 0
+    status, document, _ = kpost(*gate, "--ignore", "finalizer-stuck:shop/web")
+    assert status == 0
+    assert "was told to ignore `scaled-to-zero` and `finalizer-stuck:shop/web`" in document
 
 
 def test_fail_on_passes_a_healthy_cluster(kpost, scene):
