@@ -78,6 +78,8 @@ def _text(chunks: Iterable[bytes]) -> Iterator[bytes]:
             if last >= 0 and "\n" not in text[last:]:  # Its end may be in the next chunk.
                 text, held = text[:last], text[last:]
             text = _ESCAPE.sub("", text)
+        if "\n" not in text and text.count("\r") > 1:  # Its lines end in a carriage return alone.
+            text = text.replace("\r", "\n")
         # Files joined with `cat` have a byte order mark in the middle.
         yield text.replace("\ufeff", "").encode()
     yield _ESCAPE.sub("", held).encode()

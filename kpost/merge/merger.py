@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -97,7 +97,7 @@ class Merger:
 
         now = at or max((capture.end for capture in captures if capture.end), default=None)
         now = now or latest_moment(self._store.live(), printed_clock(records[Printed]), tables.origins, self._zoneless)
-        tables.now, tables.has_clock = now or NO_CLOCK, now is not None
+        tables.now, tables.has_clock = (now or NO_CLOCK).astimezone(UTC), now is not None
         settle_years(tables)
 
         if printed := records[Printed]:

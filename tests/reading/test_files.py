@@ -192,3 +192,8 @@ def test_the_manual_states_every_limit():
     for limit in limits.ALL:
         parts = [limit.name, f"{limit.default:,} {limit.unit}".strip(), limit.variable or ""]
         assert any(all(part.lower() in line for part in parts) for line in manual), limit
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n", "\r\r\n"])
+def test_a_log_is_counted_alike_whatever_ends_its_lines(read_text, ending):
+    assert read_text(access_log(range(9), 502).replace("\n", ending)).failed_requests["line"].max() == 9
