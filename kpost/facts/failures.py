@@ -153,11 +153,17 @@ def _by_writer(rows: pl.DataFrame, calls: Calls, keys: list[str]) -> Iterator[tu
     names = {o: str(w.subject) if w else origins[o].file for o, w in writers.items() if w or not origins[o].node}
     if not names:
         return
-    rows = rows.filter(pl.col("origin").is_in(list(names))).with_columns(
-        caller=pl.col("origin").replace_strict(names, return_dtype=pl.String),
-        start=pl.col("time") - pl.duration(milliseconds=(pl.col("seconds").fill_null(0) * 1000).clip(0, 3.6e6)),
-        end="time",
-        outcome=pl.lit("error"),
+    # A time after the capture was written in another zone than the one assumed, and dates nothing.
+    dated = pl.when(pl.col("time") <= cluster.tables.now + timedelta(minutes=20)).then("time")
+    rows = (
+        rows.filter(pl.col("origin").is_in(list(names)))
+        .with_columns(time=dated)
+        .with_columns(
+            caller=pl.col("origin").replace_strict(names, return_dtype=pl.String),
+            start=pl.col("time") - pl.duration(milliseconds=(pl.col("seconds").fill_null(0) * 1000).clip(0, 3.6e6)),
+            end="time",
+            outcome=pl.lit("error"),
+        )
     )
     for group in _windows(rows, ["caller", *keys], gap=WINDOW_GAP * 4):
         yield writers[group["origin"][0]], group
@@ -217,11 +223,25 @@ def _aim(failure: Failure, calls: Calls, host: str) -> None:
     failure.call = next((call for call in named if call.port == failure.port), named[0] if named else None)
     if failure.port is None and failure.call:
         failure.port = failure.call.port
+    if caller and not named and (relay := _relay(calls, caller, host)):
+        failure.call, failure.host, failure.port, failure.kind = relay, relay.host, relay.port, "answered"
+        failure.service, failure.hits = relay.service.subject if relay.service else None, []
+
+
+def _relay(calls: Calls, caller: Workload, host: str) -> Call | None:
+    """An error often quotes the callee's own. The address in it is then one that only the callee is set to use."""
+    for call in calls.of(caller):
+        for callee in calls.services.workloads(call.service.subject) if call.service else []:
+            if any(host in (own.host, *(own.service.ips if own.service else ())) for own in calls.of(callee)):
+                return call
+    return None
 
 
 def _aim_by_settings(failure: Failure, calls: Calls, caller: Workload) -> None:
     """Many error lines name no address. The caller's settings do, if they leave one candidate."""
     candidates = list({(call.host, call.port): call for call in calls.of(caller)}.values())
+    if failure.kind == "answered":
+        candidates = [call for call in candidates if not call.is_database]  # A database sends no HTTP status.
     failure.guessed = len(candidates) > 1
     if failure.guessed and failure.kind in _DATABASE_KINDS:
         candidates = [call for call in candidates if call.is_database]

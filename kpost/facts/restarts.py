@@ -159,11 +159,13 @@ def _is_about_volume(note: Note, template: Template | None, status: ContainerSta
     if template is None:
         return False
     mounts = [m for _, c in template.spec.all_containers() if status.name in ("", c.name) for m in c.volume_mounts]
-    claims = {volume.name for volume in template.spec.volumes if volume.persistent_volume_claim}
+    data = {
+        v.name for v in template.spec.volumes if not (v.config_map or v.secret or v.name.startswith("kube-api-access"))
+    }
     if any(mount.mount_path in note.line.text for mount in mounts if len(mount.mount_path) > 1):
         return True
     # A relative path is below the working directory, which for a stateful program is its volume.
-    return any(mount.name in claims for mount in mounts) and not re.search(r"[\s'\"]/\w", note.line.text)
+    return any(mount.name in data for mount in mounts) and not re.search(r"[\s'\"]/\w", note.line.text)
 
 
 def _of_deleted(termination: Termination) -> Iterator[Restart]:

@@ -8,7 +8,7 @@ from kpost.facts.workloads import Workload
 from kpost.kube.objects import Event, NetworkPolicy, Node
 from kpost.ranking.incidents import Incident
 from kpost.ranking.roles import Roles
-from kpost.ranking.verdict import blind_spots
+from kpost.ranking.verdict import blind_spots, unread
 from kpost.story import Remark
 from kpost.terms import Subject
 from kpost.timing import earliest, seconds_between, within
@@ -48,7 +48,7 @@ def ruled_out(facts: Facts, incident: Incident, roles: Roles, workloads: list[Wo
 
 def gaps(facts: Facts, incident: Incident | None, roles: Roles, trigger: Remark | None) -> Iterator[Remark]:
     tables = facts.tables
-    denied = [listing for listing in tables.listings if listing.status in ("denied", "failed")]
+    denied = unread(facts)
     if denied:
         values = {
             "kinds": sorted({listing.kind for listing in denied}),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
@@ -15,6 +16,7 @@ from kpost.timing import SECOND, overlap, seconds_between, within
 Step = Fault | Failure
 
 TOLERANCE = 5  # Seconds by which clocks, whole-second stamps and propagation may disorder a cause and its effect.
+MOST_CONCURRENT = 20
 _WITHOUT_ENDPOINTS = ("no-upstream", "refused", "timeout", "unreachable", "other")
 _WHEN_CUT_OFF = ("reset", "refused", "bad-gateway", "timeout", "unreachable")
 _PASSED_ON = ("answered", "slow", "timeout")
@@ -82,6 +84,8 @@ class Links:
     def _to_failure(self, failure: Failure) -> Iterator[Link]:
         yield from self.claims.get(failure, [])
         if failure.service is None:
+            if failure.kind == "answered" and not failure.host and failure.caller:
+                yield from self._concurrent(failure, failure.caller.namespace)
             return
         workloads = self.facts.services.workloads(failure.service)
         for cause in self._during((State.NEVER_CREATED, failure.service), failure):
@@ -138,11 +142,27 @@ class Links:
             enough = sum(other.count for other in calls) * 2 >= failure.count
             yield Link(call, "confirmed" if enough and failure.kind != "timeout" else "likely")
         if not calls and failure.kind != "timeout" and not self.facts.notes.of(workload, "error"):
+            yield from self._concurrent(failure, workload.namespace)
             faults = self._during((State.CALLS_FAIL, workload.subject), failure)
             links = [Link(fault, "likely") for fault in faults] + list(self._broken_dependencies(failure, workload))
             yield from (
                 k for k in links if isinstance(k.cause, Fault) and not self._served_between(k.cause.since, failure)
             )
+
+    def _concurrent(self, failure: Failure, namespace: str) -> Iterator[Link]:
+        """Service discovery and gateways hide who calls whom. Calls that fail nearby, at the same time, stand in."""
+        for other in self._named_calls.get(namespace, [])[:MOST_CONCURRENT]:
+            together = other.start and overlap(failure.start, failure.end, other.start, other.end, SECOND)
+            if together and other.service != failure.service and not self._served_between(other.start, failure):
+                yield Link(other, "likely")
+
+    @cached_property
+    def _named_calls(self) -> dict[str, list[Failure]]:
+        index = defaultdict(list)
+        for failure in self.facts.failures:
+            if failure.source == "caller" and failure.caller and failure.service and failure.kind != "answered":
+                index[failure.caller.namespace].append(failure)
+        return index
 
     def _broken_dependencies(self, effect: Step, workload: Workload) -> Iterator[Link]:
         """With no log to say so, what it is configured to call and is known to be broken."""

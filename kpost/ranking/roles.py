@@ -9,8 +9,10 @@ from kpost.ranking.focus import Focus
 from kpost.ranking.incidents import Incident
 from kpost.rules.rule import Fault, State
 from kpost.terms import CONFIDENCES, Confidence, Symptom, weakest
+from kpost.timing import seconds_between
 
 MINOR = 0.15  # A fault behind a smaller share of the failed requests, and nothing else, only made things worse.
+PASSING = 30  # Seconds.
 SYMPTOMS: tuple[Symptom, ...] = ("errors", "unavailable", "stuck", "waste")
 
 
@@ -119,7 +121,10 @@ def _walk(incident: Incident, ranked: dict[Fault, Ranked], focus: Focus) -> tupl
 
 
 def _stands_alone(fault: Fault, chains: Chains) -> bool:
-    """A last resort that something better displaced was never true, and a guess that explains nothing is noise."""
+    """A last resort that something better displaced was never true. A guess or a blip that explains nothing is noise."""
+    lasted = seconds_between(fault.since, fault.until)
+    if fault.topic in ("pods", "scheduling") and lasted is not None and lasted < PASSING:
+        return False
     if fault.standing != "last-resort":
         return True
     return fault.confidence != "possible" and any(c.root is fault for f in fault.failures for c in chains.to(f))

@@ -8,6 +8,7 @@ from kpost.model import Check
 from kpost.ranking.incidents import Incident
 from kpost.ranking.roles import Roles
 from kpost.rules.rule import Rule, State
+from kpost.tables import Listing
 
 _LOSES_DATA = ("broken-file", "cut-file", "interrupted", "unknown-access-log")
 _DECIDING = ("Pod", "Event", "Node", "Service", "EndpointSlice", "Deployment", "NetworkPolicy", "logs")
@@ -32,11 +33,17 @@ def verdict_of(
     return "undetermined" if incident or blind_spots(facts, roles) else "no-incident"
 
 
+def unread(facts: Facts) -> list[Listing]:
+    """Reads that did not succeed. One container's log failing is routine: it went with its pod."""
+    listings = facts.tables.listings
+    return [one for one in listings if one.status == "denied" or (one.status == "failed" and one.kind != "logs")]
+
+
 def blind_spots(facts: Facts, roles: Roles) -> list[str]:
     """Why an absence of symptoms would prove nothing. A false all-clear is worse than no answer."""
     cluster, tables = facts.cluster, facts.tables
     spots = [name for name in ("pods", "request-logs") if not INPUTS[name](cluster)]
-    if any(listing.status in ("denied", "failed") and listing.kind in _DECIDING for listing in tables.listings):
+    if any(listing.kind in _DECIDING for listing in unread(facts)):
         spots.append("denied")
     if any(notice.kind in _LOSES_DATA for notice in tables.notices):
         spots.append("damaged")

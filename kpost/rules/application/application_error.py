@@ -22,7 +22,7 @@ def application_error(facts: Facts) -> Iterator[Fault]:
         yield Fault(
             workload.subject,
             [*failures[0].cite(), *([note.cite()] if note else [])],
-            _confidence(facts, workload, note is not None and any(failure.hits for failure in failures)),
+            _confidence(facts, workload, note is not None, any(failure.hits for failure in failures)),
             since=start,
             until=None if any(failure.ongoing for failure in failures) else end,
             values=workload_values(facts, workload)
@@ -39,8 +39,9 @@ def application_error(facts: Facts) -> Iterator[Fault]:
         )
 
 
-def _confidence(facts: Facts, workload: Workload, tied_to_its_log: bool) -> Confidence:
+def _confidence(facts: Facts, workload: Workload, logs_errors: bool, seen_by_proxy: bool) -> Confidence:
     calls = facts.calls.of(workload)
-    if tied_to_its_log and not calls:
-        return "confirmed"
-    return "likely" if facts.notes.has_log(workload) or not calls else "possible"
+    if logs_errors:
+        return "confirmed" if seen_by_proxy and not calls else "likely"
+    # A program that answers 5xx and logs no error of its own may only be passing another's on.
+    return "possible" if calls or facts.notes.has_log(workload) else "likely"
