@@ -11,6 +11,7 @@ from kpost.terms import Subject
 Rank = Literal["root-cause", "contributing", "effect", "unrelated"]
 # Nothing in a manifest gives these away: they show only while pods are replaced.
 _SEEN_IN_ROLLOUTS = ("prestop-failed", "ready-before-listening", "shutdown-before-drain", "sigterm-ignored")
+_KEPT = 47  # Characters of a workload's name that its pods' names always keep.
 
 
 class Entry(BaseModel):
@@ -82,7 +83,7 @@ def _missing(finding: Finding, after: Report) -> list[str]:
     if subject.namespace and collected is not None and subject.namespace not in collected:
         return ["namespace"]
     if finding.code in _SEEN_IN_ROLLOUTS and not any(
-        gone.namespace == subject.namespace and gone.pod.startswith(subject.name[:47]) for gone in after.terminations
+        gone.namespace == subject.namespace and gone.pod.startswith(subject.name[:_KEPT]) for gone in after.terminations
     ):
         return ["rollout"]
     return []

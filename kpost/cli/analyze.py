@@ -65,7 +65,7 @@ def analyze(
         Path | None, typer.Option(metavar="FILE.md", help="Merge the team's own sections and timeline entries.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="CODE[:NS/NAME]", help="Leave out a known finding. Repeatable.")
+        list[str] | None, typer.Option(metavar="CODE[:NS/NAME]", help="Accept a known finding. Repeatable.")
     ] = None,
     fail_on: Annotated[Level | None, typer.Option(help="Exit 1 on a root cause that is at least this sure.")] = None,
 ) -> None:
