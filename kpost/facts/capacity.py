@@ -9,7 +9,9 @@ from kpost.facts.waits import Wait
 from kpost.facts.workloads import Workload
 from kpost.kube.objects import Node
 from kpost.kube.quantities import amount, requested
-from kpost.timing import SECOND, latest, overlap, within
+from kpost.timing import SECOND, earliest, latest, overlap, within
+
+REPORTED_WITHIN = 60
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,9 @@ def held_by(cluster: Cluster, waits: dict[Workload, list[Wait]], terminations: l
             fits = _would_fit(cluster, running, resource, needed, each)
             waited = [wait for wait in waited if wait.ongoing and fits]
         else:
-            # They were placed once these pods had stopped, and not long after.
+            # They were placed once these pods had stopped. A busy kubelet takes a while to report that.
             waited = [w for w in waited if not w.ongoing and overlap(w.since, w.until, start, freed, SECOND)]
-            waited = waited if within(latest(wait.until for wait in waited), freed, 3600, 15) else []
+            waited = waited if within(earliest(wait.until for wait in waited), freed, 3600, REPORTED_WITHIN) else []
         if waited and each:
             found.append(Held(workload, waited, resource, needed, each))
     return found

@@ -271,7 +271,8 @@ def _echoes(failure: Failure, proxied: list[Failure], calls: Calls) -> bool:
 
 def _lasts_to_the_end(failure: Failure, now: datetime) -> bool:
     if failure.end is None or failure.start is None:
-        return True
+        # With no times, a container's previous log is past if the container has recovered.
+        return not (all(o.previous for o in failure.origins) and failure.caller and not failure.caller.unready)
     # A log is read some time before the capture ends, and a slow caller fails only now and then.
     patience = max(WINDOW_GAP * 2, 3 * (failure.end - failure.start) / max(failure.rows.height, 1))
     if failure.source == "edge":

@@ -110,7 +110,7 @@ def _of_container(
     lasted = seconds_between(ending.started_at, ending.finished_at) if ending else None
     patience = _STEADY_AFTER * (3 if cause == "probe" else 1) + 2 * min(lasted or 0, 600)
     recurring = status.restart_count >= 2 and (up_for or 0) <= patience
-    ongoing = down or recurring or (not status.ready and (up_for or 0) <= patience)
+    ongoing = down or recurring or (not status.ready and (up_for or 0) <= patience * min(status.restart_count, 4))
 
     evidence = [cite(pod, f"{path}/{place}/terminated")] if ending else []
     evidence += [cite(pod, f"{path}/restartCount")] if status.restart_count or not ending else []

@@ -152,7 +152,9 @@ class Links:
     def _concurrent(self, failure: Failure, namespace: str) -> Iterator[Link]:
         """Service discovery and gateways hide who calls whom. Calls that fail nearby, at the same time, stand in."""
         for other in self._named_calls.get(namespace, [])[:MOST_CONCURRENT]:
-            together = other.start and overlap(failure.start, failure.end, other.start, other.end, SECOND)
+            together = (
+                failure.start and other.start and overlap(failure.start, failure.end, other.start, other.end, SECOND)
+            )
             if together and other.service != failure.service and not self._served_between(other.start, failure):
                 yield Link(other, "likely")
 

@@ -75,11 +75,15 @@ def assign_roles(faults: list[Fault], incident: Incident | None, chains: Chains,
     most = max((ranked[fault].errors for fault in roots if fault not in helpers), default=0)
     minor = [f for f in roots if ranked[f].errors < MINOR * most and ranked[f].explains == {"errors"}]
     first = [fault for fault in roots if fault not in helpers and fault not in minor] or list(roots)
-    second = [fault for fault in {**roots, **exposers, **helpers} if fault not in first]
+    # A guess by elimination about a few stray errors is no part of the story.
+    strays = [fault for fault in minor if fault.standing == "last-resort"]
+    second = [fault for fault in {**roots, **exposers, **helpers} if fault not in first and fault not in strays]
     third = [fault for fault in effects if fault not in first and fault not in second]
     placed = {*first, *second, *third}
     rest = [fault for fault in faults if fault not in placed and _stands_alone(fault, chains)]
     rest.sort(key=lambda fault: (not fault.shows, fault.until is not None, fault.code, fault.subject))
+    for fault in rest:
+        ranked[fault] = Ranked(fault, fault.confidence)
     groups = [sorted(group, key=order) for group in (first, second, third)] + [rest]
     return Roles(*([ranked[fault] for fault in group] for group in groups))
 
@@ -121,10 +125,11 @@ def _walk(incident: Incident, ranked: dict[Fault, Ranked], focus: Focus) -> tupl
 
 
 def _stands_alone(fault: Fault, chains: Chains) -> bool:
-    """A last resort that something better displaced was never true. A guess or a blip that explains nothing is noise."""
+    """An explanation that a better one displaced was never true. A guess or a blip that explains nothing is noise."""
     lasted = seconds_between(fault.since, fault.until)
     if fault.topic in ("pods", "scheduling") and lasted is not None and lasted < PASSING:
         return False
-    if fault.standing != "last-resort":
+    if fault.standing != "last-resort" and (fault.shows or not fault.failures):
         return True
-    return fault.confidence != "possible" and any(c.root is fault for f in fault.failures for c in chains.to(f))
+    upheld = any(fault in chain.steps for failure in fault.failures for chain in chains.to(failure))
+    return upheld and fault.confidence != "possible"

@@ -143,3 +143,17 @@ def test_container_kill_failed_near_miss_on_a_silent_node(scene):
     for node in scene.nodes:
         node["status"]["conditions"] = [condition("Ready", "Unknown", -2700)]
     assert found(scene.analyze()) == {"node-unreachable"}
+
+
+@pytest.mark.parametrize("placed", [-269, -245], ids=["at-once", "slow-kubelet"])
+def test_prestop_exceeds_grace_explains_the_wait_for_its_memory(scene, placed):
+    container = hook("sleep 60") | {"resources": {"requests": {"memory": "7Gi"}}}
+    old, new = rollout(scene, ready=placed + 3, container=container, strategy={"rollingUpdate": {"maxUnavailable": 2}})
+    for before, after in zip(old, new, strict=True):
+        delete(scene, before, -300, stopped=-270, finalizers=[FINALIZER])
+        scene.event(after, "FailedScheduling", "0/2 nodes are available: 2 Insufficient memory.", -300)
+        after["status"]["conditions"][1] = condition("PodScheduled", "True", placed)
+    outage(scene, -299, placed + 4, new[0])
+    report = scene.analyze()
+    assert codes(report.root_causes) == ["prestop-exceeds-grace", "finalizer-stuck/unknown"]
+    assert codes(report.effects) == ["unschedulable/memory"]

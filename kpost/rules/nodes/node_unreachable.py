@@ -8,7 +8,7 @@ from kpost.kube.objects import Lease, Node
 from kpost.rules.nodes.effects import add_effects
 from kpost.rules.rule import Fault, State, rule
 from kpost.terms import Subject
-from kpost.timing import SECOND, latest, seconds_between
+from kpost.timing import SECOND, latest, seconds_between, within
 
 NOTICED_AFTER = 50  # Seconds of silence before the control plane marks a node.
 
@@ -35,7 +35,8 @@ def node_unreachable(facts: Facts) -> Iterator[Fault]:
             yield add_effects(fault, facts, node.name)
         elif ready.status == "True" and (events := cluster.events_of(node, "NodeNotReady")):
             noticed = latest(event.last for event in events)
-            if noticed and (seconds_between(noticed, changed) or 0) > 0:
+            joining = within(noticed, node.metadata.creation_timestamp, 60, 300)  # A new node starts out NotReady.
+            if noticed and not joining and (seconds_between(noticed, changed) or 0) > 0:
                 fault = Fault(
                     node.subject,
                     [cite(events[-1], events[-1].text_path), cite(node, path)],
