@@ -276,5 +276,7 @@ def _is_part_of(facts: Facts, other: Incident, worst: Incident) -> bool:
     if other.gravity == 3 == worst.gravity:
         spaces = [{workload.namespace for workload in incident.workloads} for incident in (other, worst)]
         alike = _severity(facts, other)[:5] == _severity(facts, worst)[:5]
-        return alike and bool(spaces[0] & spaces[1]) and within(other.start, worst.start, 60, 60)
+        codes = [{c.root.code for complaint in one.complaints for c in complaint.chains} for one in (other, worst)]
+        apart = 60 if codes[0] == codes[1] else 10
+        return alike and bool(spaces[0] & spaces[1]) and within(other.start, worst.start, apart, apart)
     return False

@@ -39,17 +39,20 @@ def _now(facts: Facts, workload: Workload) -> Iterator[Fault]:
     scaled = [e for e in facts.cluster.events_of(workload.subject, "ScalingReplicaSet") if _TO_ZERO.search(e.text)]
     event = max(scaled, key=lambda event: str(event.last), default=None)
     match = _TO_ZERO.search(event.text) if event else None
-    since = latest([event.last if event else None, *(pod.at for pod in facts.terminations.get(workload, []))])
-    since = since or latest(entry.time for _, entry in spec_writes(workload.controller))
+    scaled_down = latest([event.last if event else None, *(pod.at for pod in facts.terminations.get(workload, []))])
+    since = scaled_down or latest(entry.time for _, entry in spec_writes(workload.controller))
     since = since or workload.controller.metadata.creation_timestamp
-    wanted = any(facts.calls.to(s.subject) or facts.services.routes_to(s.subject) for s in services)
+    called = any(call.caller.active for service in services for call in facts.calls.to(service.subject))
+    # An access log with no failure for it shows that nobody follows its route.
+    routed = not facts.tables.proxy_tiers and any(facts.services.routes_to(service.subject) for service in services)
     yield Fault(
         workload.subject,
         [cite(workload.controller, "spec/replicas"), *([cite(event, event.text_path)] if event else [])],
+        "confirmed" if facts.failures_at(workload) else "likely",  # With no failed request, it may be meant.
         since=since,
         slack=workload.controller.slack,
         values=workload_values(facts, workload) | {"before": int(match[1] or match[2] or 0) or None if match else None},
-        shows="unavailable" if wanted or within(since, facts.now, RECENT, 60) else None,
+        shows="unavailable" if called or routed or within(scaled_down, facts.now, RECENT, 60) else None,
         produces=[(State.PODS_DOWN, workload.subject)],
     )
 

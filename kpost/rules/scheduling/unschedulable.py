@@ -89,14 +89,15 @@ def _add_setting(fault: Fault, facts: Facts, template: Template, nodes: list[Nod
     if fault.detail in ("cpu", "memory"):
         resource = fault.detail
         asking = [(p, c) for p, c in template.spec.all_containers() if resource in c.resources.requests]
-        usable = [node for node in nodes if not node.spec.unschedulable][:MOST_NODES]
+        # What is free now says nothing of a wait that has ended.
+        usable = [node for node in nodes if not node.spec.unschedulable and fault.until is None][:MOST_NODES]
         free = [room for node in usable if (room := unrequested(facts.cluster, node, resource)) is not None]
         fault.values |= {
             "needed": requested(template.spec, resource),
             "container": asking[0][1].name if asking else None,
         }
-        # What is free now says nothing of a wait that has ended, nor of pods in namespaces that were not read.
-        if fault.until is None and free and max(free) < fault.values["needed"]:
+        # Pods in namespaces that were not read make a node look emptier than the scheduler found it.
+        if free and max(free) < fault.values["needed"]:
             fault.values["most_free"] = max(free)
         fault.evidence += [template.cite(f"spec/{path}/resources/requests/{resource}") for path, _ in asking[:1]]
     elif fault.detail == "node-selector":
