@@ -42,6 +42,7 @@ class NodeRules(Struct, kw_only=True):
     mode: Literal["iptables", "nftables", "ipvs"]
     forwards: dict[Frontend, Forward] = {}
     barriers: list[Barrier] = []
+    guarded: set[str] = set()  # Addresses at which a port with no forward is refused, and not lost.
     whole: bool = False  # It lists every forward, so a Service that it lacks has none.
     taken: datetime | None = None
 

@@ -63,6 +63,12 @@ class Forwarding:
         frontend = (address, port.protocol, port.port)
         return next((r.forwards[frontend] for r in self.dumps.get(node or "", []) if frontend in r.forwards), None)
 
+    def refuses(self, node: str | None, address: str, port: ServicePort) -> bool:
+        forward = self.forward(node, address, port)
+        return (
+            forward.action == "reject" if forward else any(address in r.guarded for r in self.dumps.get(node or "", []))
+        )
+
     def wanted(self, node: str, service: Service, port: ServicePort, address: str) -> list[Target] | None:
         if not self.services.holders(service) or any(holder.partial for holder in self.services.holders(service)):
             return None

@@ -146,7 +146,7 @@ def apply_node_rules(journey: Journey) -> None:
     forward = forwarding.forward(node, journey.address or "", port)
     drift = forwarding.drift(node or "", service, port, journey.address) if not journey.entry_node else None
     if drift and drift.kind in ("absent", "refusing"):
-        outcome: Outcome = "refused" if forward and forward.action == "reject" else "timeout"
+        outcome: Outcome = "refused" if forwarding.refuses(node, journey.address or "", port) else "timeout"
         return journey.stopped(
             outcome,
             "proxy-rules-stale",

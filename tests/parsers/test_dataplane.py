@@ -93,6 +93,9 @@ FORMS = {
 }
 
 
+FORMS["nft in kube-proxy's image"] = FORMS["nft"].replace(" tcp ", " 6 ")
+
+
 def tables_of(tmp_path, text, name="dump.txt"):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(text + "\n")

@@ -6,6 +6,12 @@ from kpost.kube.dataplane import Backend
 from kpost.source import Line
 
 ADDRESS_AND_PORT = r"\[?([0-9a-fA-F.:]+?)\]?:([0-9]{1,5})\b(?![.:\]])"
+_PROTOCOLS = {"6": "TCP", "17": "UDP", "132": "SCTP"}
+
+
+def protocol_of(word: str) -> str:
+    """Without /etc/protocols, as in kube-proxy's image, the tools print numbers."""
+    return _PROTOCOLS.get(word, word.upper())
 
 
 class Chains:

@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 
 from kpost.bundle.stream import Stream
 from kpost.kube.dataplane import Barrier, Forward, Frontend, NodeRules
-from kpost.parsers.dataplane.chains import ADDRESS_AND_PORT, Chains
+from kpost.parsers.dataplane.chains import ADDRESS_AND_PORT, Chains, protocol_of
 from kpost.parsers.format import Format
 from kpost.source import Line
 
-_PROTOCOLS = {"6": "TCP", "17": "UDP", "132": "SCTP"}
 _SERVICE = re.compile(r'(?:--comment "?|/\* )([\w.-]+/[\w.-]+)')
 _PORT = re.compile(r"(?:--dport |dpt:)([0-9]{1,5})\b")
 _CHANCE = re.compile(r"probability ([01](?:\.[0-9]+)?)")
@@ -63,8 +62,7 @@ class _Reader:
                 chance = _CHANCE.search(text)
                 self.chains.jumps[rule.chain].append((rule.target, min(float(chance[1]), 1) if chance else 1))
         elif rule.chain in ("KUBE-SERVICES", "KUBE-EXTERNAL-SERVICES") and (port := _PORT.search(text)):
-            protocol = rule.matches.get("p", "")
-            self._add_entry(rule, (rule.address("d"), _PROTOCOLS.get(protocol, protocol.upper()), int(port[1])))
+            self._add_entry(rule, (rule.address("d"), protocol_of(rule.matches.get("p", "")), int(port[1])))
         elif rule.chain == "FORWARD" and rule.target in ("DROP", "REJECT") and rule.packets:
             if _CONDITIONAL.search(text):
                 return

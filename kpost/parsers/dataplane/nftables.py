@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from kpost.bundle.stream import Stream
 from kpost.kube.dataplane import Forward, NodeRules
-from kpost.parsers.dataplane.chains import ADDRESS_AND_PORT, Chains
+from kpost.parsers.dataplane.chains import ADDRESS_AND_PORT, Chains, protocol_of
 from kpost.parsers.format import Format
 from kpost.source import Line
 
 _TABLE = re.compile(r"(?m)^[ \t]*table (?:ip6?|inet|bridge|arp|netdev) (\S+) \{")
 _BLOCK = re.compile(r'\s*(?:chain|map|set) "?([^\s"]+)"? \{')
 _ELEMENT = re.compile(
-    r'(?<![\w.:])([0-9a-f.:]+) \. (tcp|udp|sctp) \. ([0-9]{1,5})(?: comment "([^":]*)[^"]*")?'
+    r'(?<![\w.:])([0-9a-f.:]+) \. (tcp|udp|sctp|6|17|132) \. ([0-9]{1,5})(?: comment "([^":]*)[^"]*")?'
     r' : (?:drop|(?:goto|jump) "?([^\s,"]+))'
 )
+_ADDRESS = re.compile(r"(?<![\w.:])[0-9a-f]+[.:][0-9a-f.:]+")
 _SERVICE_CHAIN = re.compile(r"service-\w+-([^/]+/[^/]+)/")
 _CHOICE = re.compile(r'[0-9]+ : goto "?([^\s,"]+)')
 _INLINE_CHOICE = re.compile(r"[0-9]+ : ([0-9a-f.:]+) \. ([0-9]{1,5})")  # From 1.36, endpoints have no chains.
@@ -43,10 +44,12 @@ def _parse(stream: Stream) -> Iterator[NodeRules]:
             continue
         elif heading := _BLOCK.match(line.text):
             block = heading[1]
+        elif block == "cluster-ips":
+            rules.guarded.update(_ADDRESS.findall(line.text))
         elif block in ("service-ips", "no-endpoint-services"):
             for address, protocol, port, comment, target in _ELEMENT.findall(line.text):
                 stream.origin.records += 1
-                frontend = (address, protocol.upper(), int(port))
+                frontend = (address, protocol_of(protocol), int(port))
                 if block == "no-endpoint-services":
                     rules.forwards[frontend] = Forward("reject" if target else "drop", comment or None, [], line)
                 elif named := _SERVICE_CHAIN.match(target):
