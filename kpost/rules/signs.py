@@ -10,7 +10,7 @@ from typing import Any
 from kpost.citing import cite
 from kpost.facts import Facts
 from kpost.facts.restarts import Restart
-from kpost.facts.workloads import Workload
+from kpost.facts.workloads import Workload, revision_of
 from kpost.kube.objects import Event, Object, Pod
 from kpost.rules.rule import Fault, State
 from kpost.terms import Confidence, Evidence
@@ -175,6 +175,9 @@ def workload_values(facts: Facts, workload: Workload) -> dict[str, Any]:
         "desired": workload.desired,
         "ready": workload.ready,
         "containers": [container.name for container in template.spec.containers] if template else [],
+        "init_containers": [container.name for container in template.spec.init_containers] if template else [],
+        "previous_revision": revision_of(last.old) if last and last.old else None,
+        "changed": {difference.path: difference.after for difference in last.differences} if last else {},
         "services": [service.name for service in facts.services.of(workload)],
         "rolled_out_at": last.at if last else None,
         # The revision that `kubectl rollout undo` goes back to, if its pods differ by more than a restart.

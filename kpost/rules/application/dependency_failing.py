@@ -80,6 +80,8 @@ def _values(facts: Facts, caller: Workload, call: Call | None) -> dict[str, obje
         "variable": (call.port_setting or call.setting).name if call else None,
         "variable_is_port": bool(call and call.port_setting),
         "value": (call.port_setting or call.setting).cite().quote if call else None,
+        "address": (call.port_setting or call.setting).value if call else None,
+        "container": call.setting.container if call else None,
         "defined_in": (call.port_setting or call.setting).holder.subject if call else None,
         "kind": None,
         "errors": 0,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kpost.facts import Facts
 from kpost.facts.restarts import OOM_AT_START
 from kpost.facts.workloads import Template
+from kpost.kube.quantities import amount
 from kpost.rules.rule import Fault, rule
 from kpost.rules.signs import gather, pods_down, restarting, restarts_for
 
@@ -28,7 +29,7 @@ def _with_limit(fault: Fault, template: Template | None, name: str | None) -> Fa
     containers = template.spec.all_containers() if template else []
     path, container = next(((path, c) for path, c in containers if name in (None, c.name)), ("", None))
     limit = container.resources.limits.get("memory") if container else None
-    fault.values |= {"container": container.name if container else name, "limit": limit}
+    fault.values |= {"container": container.name if container else name, "limit": limit, "bytes": amount(limit)}
     if template and limit:
         fault.evidence.append(template.cite(f"spec/{path}/resources/limits/memory"))
     return fault

@@ -51,6 +51,7 @@ def _of_pods(facts: Facts, subject: Subject, by_workload: dict[Workload, list[Si
         facts, workloads[0], signs, _detail(resource),
         workloads=[workload.subject for workload in workloads], resource=resource, absent=None,
         requested=match["requested"], used=match["used"], limit=match["limit"],
+        amounts={name: amount(match[name]) for name in ("requested", "used", "limit")},
     )  # fmt: skip
     fault.subject, fault.evidence = subject, [signs[0].cite()]
     fault.produces = [(State.PODS_DOWN, workload.subject) for workload in workloads]
@@ -65,6 +66,7 @@ def _of_absent_objects(facts: Facts, quota: Quota) -> Iterator[Fault]:
                 used, limit = quota.status.used.get(resource), quota.status.hard.get(resource)
                 if limit is not None and (amount(used) or 0) + (amount(need) or 0) > (amount(limit) or 0):
                     values: dict[str, object] = {"resource": resource, "requested": need, "used": used, "limit": limit}
+                    values["amounts"] = {"requested": amount(need), "used": amount(used), "limit": amount(limit)}
                     yield _refused(facts, quota, manifest, values)
                     return
 

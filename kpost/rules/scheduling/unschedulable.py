@@ -39,6 +39,7 @@ def unschedulable(facts: Facts) -> Iterator[Fault]:
             needed=None, most_free=None, container=None,
             node_selector=template.spec.node_selector if template else None,
             cordoned=[node.name for node in nodes if node.spec.unschedulable],
+            control_plane=[node.name for node in nodes if "node-role.kubernetes.io/control-plane" in node.labels],
             tainted=[node.name for node in nodes if taints and taints[0] in node.spec.taints],
             taint={"key": taints[0].key, "value": taints[0].value, "effect": taints[0].effect} if taints else None,
         )  # fmt: skip
