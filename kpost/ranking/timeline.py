@@ -94,6 +94,8 @@ def trigger(all_changes: list[Remark], onset: datetime | None, roles: Roles) -> 
         if within(change.at, onset, LOOK_BACK, 3) and change.subject in blamed
         and (change.kind != "created" or change.subject.kind not in _WORKLOADS or within(change.at, onset, 10, 3))
     ]  # fmt: skip
+    # With two independent faults, the trigger is that of the first.
+    near = [change for change in near if change.subject == roles.roots[0].fault.subject] or near
     return near[-1] if near else None
 
 
