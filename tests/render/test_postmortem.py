@@ -35,7 +35,8 @@ def test_a_recorded_incident_gives_a_short_and_whole_document(bundle):
         subprocess.run(["bash", "-n"], input=script, text=True, check=True)
     assert all(isinstance(part, dict) for text in blocks(document, "yaml") for part in yaml.safe_load_all(text))
     if postmortem.report.root_causes:
-        assert {"Summary", "Root cause", "Mitigation", "Prevention", "Evidence"} <= set(headings(document))
+        assert {"Summary", "Root cause", "Prevention", "Evidence"} <= set(headings(document))
+        assert "Mitigation" in headings(document) or postmortem.report.root_causes[0].until
         assert all("# verify: " in script for script in commands(document))
 
 

@@ -1,9 +1,11 @@
 """What every code's wording file must have."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+import kpost
 from kpost.render import catalogue
 from kpost.render.environment import Templates
 from kpost.render.parts import LANGUAGE
@@ -24,3 +26,11 @@ def test_a_wording_file_compiles_and_has_its_parts(code):
     entry = catalogue.entry(code)
     assert len(entry.fault) <= 80
     assert all(text and "{{" not in text for text in (entry.fault, entry.mechanism, entry.evidence, entry.fix))
+
+
+def test_every_kind_of_remark_has_its_sentence():
+    sources = "".join(path.read_text("utf-8") for path in Path(kpost.__file__).parent.rglob("*.py"))
+    kinds = set(re.findall(r'\bRemark\(\s*"([\w-]+)"', sources))
+    remarks = "".join(path.read_text("utf-8") for path in (LANGUAGE / "remarks").iterdir())
+    assert len(kinds) > 20
+    assert {kind.replace("-", "_") for kind in kinds} <= set(re.findall(r"{% macro (\w+)", remarks))
