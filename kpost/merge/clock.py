@@ -36,8 +36,8 @@ def _moments(found: Object) -> Iterator[datetime | None]:
         yield entry.time
     if meta.deletion_timestamp and meta.deletion_timestamp.year > NO_CLOCK.year:
         grace = meta.deletion_grace_period_seconds
-        if (grace is not None and 0 <= grace < 1e9) or not isinstance(found, Pod):
-            yield meta.deletion_timestamp - timedelta(seconds=min(max(grace or 0, 0), 1e9))
+        if grace is not None or not isinstance(found, Pod):
+            yield meta.deletion_timestamp - timedelta(seconds=grace or 0)
     for condition in getattr(getattr(found, "status", None), "conditions", ()):
         yield condition.last_heartbeat_time
         yield condition.last_transition_time

@@ -213,3 +213,14 @@ def test_a_long_line_keeps_its_start_and_its_telling_part():
     assert len(evidence.quote) < 320
     assert stands_in(evidence, text)
     assert "refused" not in cite_line(Line(origin, 1, text)).quote
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
+def test_a_time_at_the_calendars_end_is_no_time(read_text, time):
+    pods = read_text(pretty(listed([*PODS[:2], pod("c", creationTimestamp=time), *PODS[3:]]))).objects["Pod"]
+    assert [found.name for found in pods.values() if not found.metadata.creation_timestamp] == ["c"]
+
+
+def test_a_grace_period_stays_within_the_calendar(read_text):
+    text = pretty(pod("a", deletionTimestamp="2026-03-01T12:00:00Z", deletionGracePeriodSeconds=10**18))
+    assert read_text(text).objects["Pod"]["shop", "a"].metadata.deletion_grace_period_seconds == 10**10

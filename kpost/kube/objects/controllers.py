@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from kpost.kube.objects.meta import Conditions, LabelSelector, Object, Part
+from kpost.kube.objects.meta import Conditions, LabelSelector, Object, Part, Seconds
 from kpost.kube.objects.pod_spec import PodTemplate
 
 
@@ -31,7 +31,7 @@ class ControllerSpec(Part):
     job_template: JobTemplate | None = None
     strategy: Strategy | None = None
     update_strategy: Strategy | None = None
-    min_ready_seconds: int = 0
+    min_ready_seconds: Seconds = 0
 
 
 class ControllerStatus(Conditions):

@@ -10,6 +10,9 @@ from kpost.terms import Subject
 
 Quantity = str | int | float
 Moment = Annotated[datetime, Meta(tz=True)]
+# Parsers clamp these, so that no sum of times and durations leaves the calendar.
+Seconds = Annotated[int, Meta(ge=0, le=10**10)]
+Factor = Annotated[int, Meta(ge=0, le=10**5)]
 
 
 class Part(Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
@@ -50,7 +53,7 @@ class Metadata(Part):
     annotations: dict[str, str] | None = None
     creation_timestamp: Moment | None = None
     deletion_timestamp: Moment | None = None
-    deletion_grace_period_seconds: int | None = None
+    deletion_grace_period_seconds: Seconds | None = None
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
     managed_fields: tuple[ManagedFields, ...] = ()

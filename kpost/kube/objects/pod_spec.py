@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from kpost.kube.objects.meta import LabelSelector, Metadata, Part, Quantity, Requirement
+from kpost.kube.objects.meta import Factor, LabelSelector, Metadata, Part, Quantity, Requirement, Seconds
 
 
 class Exec(Part):
@@ -18,7 +18,7 @@ class Target(Part):
 
 
 class Sleep(Part):
-    seconds: int = 0
+    seconds: Seconds = 0
 
 
 class Handler(Part):
@@ -34,10 +34,10 @@ class Handler(Part):
 
 
 class Probe(Handler):
-    initial_delay_seconds: int = 0
-    period_seconds: int = 10
-    timeout_seconds: int = 1
-    failure_threshold: int = 3
+    initial_delay_seconds: Seconds = 0
+    period_seconds: Factor = 10
+    timeout_seconds: Factor = 1
+    failure_threshold: Factor = 3
 
 
 class Lifecycle(Part):
@@ -179,7 +179,7 @@ class PodSpec(Part):
     service_account_name: str | None = None
     image_pull_secrets: tuple[Named, ...] = ()
     restart_policy: str | None = None
-    termination_grace_period_seconds: int | None = None
+    termination_grace_period_seconds: Seconds | None = None
     host_network: bool = False
     hostname: str | None = None
     subdomain: str | None = None

@@ -19,6 +19,7 @@ from kpost.parsers.format import Format
 from kpost.parsers.objects.json_window import Malformed, Window
 from kpost.parsers.objects.kinds import class_of, qualified
 from kpost.parsers.objects.lists import Listed, Objects, observed
+from kpost.parsers.objects.typed import has_false_time
 from kpost.source import Source
 from kpost.story import Remark
 
@@ -211,10 +212,11 @@ class _Reader:
 
     def _piece(self, end: int, kind: str, pointer: str, count: int) -> list[Object] | None:
         """None unless all its items are sound and of this kind."""
-        if kind == "Secret":  # These need their values sifted.
+        text = b"".join((b"[", self.window.view(0, end), b"]"))
+        if kind == "Secret" or has_false_time(text):  # These need their values sifted.
             return None
         try:
-            found = _decoder(kind).decode(b"".join((b"[", self.window.view(0, end), b"]")))
+            found = _decoder(kind).decode(text)
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             return None
         spellings = {(item.kind, item.api_version) for item in found}

@@ -2,7 +2,8 @@
 
 import base64
 import re
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -26,14 +27,18 @@ def kind_of(value: dict[str, Any], listed: str = "") -> str:
     return listed or kind_by_shape(value)
 
 
+def has_false_time(text: bytes) -> bool:
+    """Go writes the calendar's first day for a time that is not set, and some write its last for "never"."""
+    return b"0001-01-01T" in text or b"9999-12-31T" in text
+
+
 def typed(value: dict[str, Any], kind: str) -> Object | None:
     """None if it is too malformed to use."""
-    shape = class_of(kind)
+    shape, found = class_of(kind), None
+    with suppress(msgspec.ValidationError, RecursionError):
+        found = None if has_false_time(msgspec.json.encode(value)) else msgspec.convert(value, shape)
     try:
-        try:
-            found = msgspec.convert(value, shape)
-        except msgspec.ValidationError:
-            found = msgspec.convert(_mended(value, _type_of(shape)), shape, strict=False)
+        found = found or msgspec.convert(_mended(value, _type_of(shape)), shape, strict=False)
     except msgspec.ValidationError:
         return None
     found.kind = kind
@@ -68,7 +73,9 @@ def _mended(value: Any, wanted: inspect.Type) -> Any:
         return f"[{value[0]}]"  # Someone wrote [redacted] over it.
     if isinstance(wanted, inspect.DateTimeType) and isinstance(value, str):
         time = msgspec.convert(value, datetime)
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+        return time.replace(tzinfo=time.tzinfo or UTC) if MINYEAR < time.year < MAXYEAR else None
+    if isinstance(wanted, inspect.IntType) and isinstance(value, int) and wanted.le:
+        return min(max(value, 0), wanted.le)
     return value
 
 
