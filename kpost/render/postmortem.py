@@ -18,6 +18,7 @@ from kpost.render.notes import Notes, parse_notes
 from kpost.render.parts import unwrapped
 from kpost.render.phrases import Clock, sparkline
 from kpost.render.picture import ticks_to_show
+from kpost.render.timeline import rows
 from kpost.render.wording import Role, Wording, word
 from kpost.story import Remark, WorkloadState
 from kpost.terms import Evidence, Subject
@@ -104,13 +105,13 @@ class Postmortem:
         causes = [self._worded(finding) for finding in ranked[:MOST_CAUSES]]
         for number, cause in enumerate(causes, 1):
             cause.number = number
-        ours = [(remark.at, remark) for remark in report.story.timeline if remark.at]
-        theirs = [(entry.at, entry) for entry in self.notes.entries]
+        timeline, left_out = rows(report.story.timeline, self.notes.entries, self.clock.anchor)
         return {
             "causes": causes,
             "more_causes": ranked[MOST_CAUSES:],
             "advice": Advice(causes),
-            "timeline": [entry for _, entry in sorted([*ours, *theirs], key=lambda pair: pair[0])],
+            "timeline": timeline,
+            "left_out": left_out,
             "notes": self.notes,
             "ignored": self.ignored,
             "chains": self.chains,

@@ -29,6 +29,6 @@ if __name__ == "__main__":
     for name, generate in GENERATED.items():
         (ROOT / name).write_text(generate(), "utf-8")
     if browser.CHROMIUM:
-        browser.screenshot(ROOT / "docs/example/postmortem.html", ROOT / "docs/example/postmortem.png", 1000, 1300)
+        browser.screenshot(ROOT / "docs/example/postmortem.html", ROOT / "docs/example/postmortem.png", 1000, 1230)
     else:
         print("Chromium is not installed, so docs/example/postmortem.png was left as it is.")
