@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal, get_args
 
@@ -14,7 +14,7 @@ from kpost.facts.workloads import Workload
 from kpost.source import Line, Origin
 from kpost.tables import FailureKind
 from kpost.terms import Evidence, Subject
-from kpost.timing import overlap
+from kpost.timing import SECOND, latest, overlap
 
 WINDOW_GAP = timedelta(seconds=15)  # A longer pause between failures starts a new window.
 MOST_ADDRESSES = 200  # Kept for one failure; past that many, no single pod is the story.
@@ -67,6 +67,7 @@ class Failure:
 def find_failures(calls: Calls) -> list[Failure]:
     proxied = list(_through_proxies(calls))
     logged = [failure for failure in _in_callers_logs(calls) if not _echoes(failure, proxied, calls)]
+    logged = list(_unwrap_relayed(logged, calls))
     answered = {failure.service for failure in proxied + logged if failure.kind == "answered"}
     own = [failure for failure in _in_own_access_logs(calls) if failure.service not in answered]
     failures = proxied + logged + own
@@ -223,17 +224,34 @@ def _aim(failure: Failure, calls: Calls, host: str) -> None:
     failure.call = next((call for call in named if call.port == failure.port), named[0] if named else None)
     if failure.port is None and failure.call:
         failure.port = failure.call.port
-    if caller and not named and (relay := _relay(calls, caller, host)):
-        failure.call, failure.host, failure.port, failure.kind = relay, relay.host, relay.port, "answered"
-        failure.service, failure.hits = relay.service.subject if relay.service else None, []
 
 
-def _relay(calls: Calls, caller: Workload, host: str) -> Call | None:
+def _unwrap_relayed(failures: list[Failure], calls: Calls) -> Iterator[Failure]:
     """An error often quotes the callee's own. The address in it is then one that only the callee is set to use."""
+    own = {(failure.caller, failure.host) for failure in failures}
+    for failure in failures:
+        relay = (
+            _relay(calls, failure.caller, failure.host)
+            if failure.caller and failure.host and not failure.call
+            else None
+        )
+        if relay is None or failure.host is None:
+            yield failure
+            continue
+        call, callee = relay
+        service = call.service.subject if call.service else None
+        yield replace(failure, call=call, host=call.host, port=call.port, kind="answered", service=service, hits=[])
+        if (callee, failure.host) not in own:
+            inner = replace(failure, caller=callee)
+            _aim(inner, calls, failure.host)
+            yield inner
+
+
+def _relay(calls: Calls, caller: Workload, host: str) -> tuple[Call, Workload] | None:
     for call in calls.of(caller):
         for callee in calls.services.workloads(call.service.subject) if call.service else []:
             if any(host in (own.host, *(own.service.ips if own.service else ())) for own in calls.of(callee)):
-                return call
+                return call, callee
     return None
 
 
@@ -273,12 +291,13 @@ def _lasts_to_the_end(failure: Failure, now: datetime) -> bool:
     if failure.end is None or failure.start is None:
         # With no times, a container's previous log is past if the container has recovered.
         return not (all(o.previous for o in failure.origins) and failure.caller and not failure.caller.unready)
-    # A log is read some time before the capture ends, and a slow caller fails only now and then.
-    patience = max(WINDOW_GAP * 2, 3 * (failure.end - failure.start) / max(failure.rows.height, 1))
+    pause = 4 * (failure.end - failure.start) / failure.rows.height  # Longer than this, and the failures have ceased.
+    log_end = latest(origin.last for origin in failure.origins) or now
     if failure.source == "edge":
-        lasts = [origin.last for origin in failure.origins if origin.last]
-        return max(lasts, default=now) - failure.end <= max(timedelta(seconds=3), patience / 10)
-    return now - failure.end <= patience
+        return log_end - failure.end <= max(3 * SECOND, pause)
+    # A log is read some time before the capture ends, and one that holds only errors ends with the last of them.
+    went_on = log_end - failure.end > max(8 * SECOND, pause) and not (failure.caller and failure.caller.unready)
+    return not went_on and now - failure.end <= max(2 * WINDOW_GAP, pause)
 
 
 def by_service(failures: list[Failure]) -> dict[Subject | None, list[Failure]]:

@@ -22,6 +22,7 @@ Cause = Literal["memory", "probe", "port", "permission", "exit"]
 OOM_AT_START = re.compile(r"OOM-killed|memory limit too low|memory limit should be", re.IGNORECASE)
 _PROBE_KILL = re.compile(r"Container (\S+) failed (?:liveness|startup) probe")
 _BACK_OFF = re.compile(r"Back-off restarting failed container(?: (\S+))?")
+STOPPED_FROM_OUTSIDE = (0, 137, 143)  # A clean exit on SIGTERM, SIGKILL, and SIGTERM itself.
 FORGOTTEN_AFTER = 3600  # Seconds; as long as events live.
 _STEADY_AFTER = 60  # Seconds of running before a container counts as recovered.
 
@@ -105,6 +106,7 @@ def _of_container(
         return None
 
     killed_by_probe = any(not ended or within(event.last, ended, 120 + event.slack, 120) for event in kills)
+    killed_by_probe = killed_by_probe or (not events and _died_like_a_probe_kill(pod, status.name, ending))
     cause, note = _cause(notes, workload, pod, status, ending, killed_by_probe)
     # A container that keeps being killed is Ready between kills, for about as long as it lasted before.
     lasted = seconds_between(ending.started_at, ending.finished_at) if ending else None
@@ -127,6 +129,20 @@ def _of_container(
         earliest(first_signs), None if ongoing else latest([ended, ready_since(pod)]), ongoing, pod.slack,
         evidence, events, note,
     )  # fmt: skip
+
+
+def _died_like_a_probe_kill(pod: Pod, name: str, ending: StateDetails | None) -> bool:
+    """With no events to say so: it was stopped from outside, just as its liveness probe's patience ran out."""
+    probe = next((container.liveness_probe for container in pod.spec.containers if container.name == name), None)
+    if probe is None or ending is None or ending.exit_code not in STOPPED_FROM_OUTSIDE:
+        return False
+    budget = probe.initial_delay_seconds + probe.period_seconds * probe.failure_threshold
+    grace = pod.spec.termination_grace_period_seconds or 30
+    return (
+        budget - probe.period_seconds
+        <= (seconds_between(ending.started_at, ending.finished_at) or -1)
+        <= budget + grace + 2
+    )
 
 
 def _names(event: Event, container: str) -> bool:

@@ -8,6 +8,8 @@ from kpost.citing import cite
 from kpost.kube.objects import Controller, Object, Pod, PodSpec
 from kpost.terms import Evidence, Subject
 
+_PER_REVISION = ("pod-template-hash", "controller-revision-hash", "pod-template-generation")
+
 
 @dataclass(frozen=True)
 class Template:
@@ -105,7 +107,8 @@ class Workload:
         """Labels that pick out its pods."""
         if self.controller and self.controller.spec.selector and self.controller.spec.selector.match_labels:
             return self.controller.spec.selector.match_labels
-        return self.template.labels if self.template else {}
+        labels = self.template.labels if self.template else next((pod.labels for pod in self.pods if pod.labels), {})
+        return {key: value for key, value in labels.items() if key not in _PER_REVISION}
 
     def template_of(self, pod: Pod | str) -> Template | None:
         """Yesterday's pods are judged by their own ReplicaSet's template, not by today's."""

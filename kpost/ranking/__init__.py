@@ -11,10 +11,12 @@ from kpost.ranking.incidents import find_incidents
 from kpost.ranking.links import Links
 from kpost.ranking.narrative import tell
 from kpost.ranking.roles import SYMPTOMS, Ranked, assign_roles
-from kpost.ranking.verdict import checks_of, verdict_of
+from kpost.ranking.undated import remove_times
+from kpost.ranking.verdict import checks_of, may_be_a_bystander, verdict_of
 from kpost.rules import all_rules
 from kpost.rules.rule import Fault
 from kpost.tables import Tables
+from kpost.terms import weakest
 
 
 def rank(facts: Facts, faults: list[Fault], focus: Focus) -> model.Report:
@@ -22,13 +24,15 @@ def rank(facts: Facts, faults: list[Fault], focus: Focus) -> model.Report:
     incidents = find_incidents(facts, faults, chains, focus)
     incident = incidents[0] if incidents else None
     roles = assign_roles(faults, incident, chains, focus)
+    for ranked in roles.roots if may_be_a_bystander(facts, incidents) else []:
+        ranked.confidence = weakest(ranked.confidence, "likely")
     ids = _ids([ranked.fault for ranked in roles.involved + roles.unrelated])
     tables, totals = facts.tables, facts.traffic.totals()
 
     def findings(group: list[Ranked]) -> list[model.Finding]:
-        return [_finding(ranked, ids, tables.has_clock) for ranked in group]
+        return [_finding(ranked, ids) for ranked in group]
 
-    return model.Report(
+    report = model.Report(
         as_of=tables.now if tables.has_clock else None,
         verdict=verdict_of(facts, incident, roles),
         root_causes=findings(roles.roots),
@@ -43,6 +47,9 @@ def rank(facts: Facts, faults: list[Fault], focus: Focus) -> model.Report:
         sources=_sources(tables),
         story=tell(facts, incidents, roles, ids),
     )
+    if not tables.has_clock:
+        remove_times(report)
+    return report
 
 
 def _ids(faults: list[Fault]) -> dict[Fault, str]:
@@ -56,7 +63,7 @@ def _ids(faults: list[Fault]) -> dict[Fault, str]:
     return ids
 
 
-def _finding(ranked: Ranked, ids: dict[Fault, str], has_clock: bool) -> model.Finding:
+def _finding(ranked: Ranked, ids: dict[Fault, str]) -> model.Finding:
     fault = ranked.fault
     return model.Finding(
         id=ids[fault],
@@ -65,8 +72,8 @@ def _finding(ranked: Ranked, ids: dict[Fault, str], has_clock: bool) -> model.Fi
         subject=fault.subject,
         confidence=ranked.confidence,
         explains=[symptom for symptom in SYMPTOMS if symptom in ranked.explains],
-        since=fault.since if has_clock else None,
-        until=fault.until if has_clock else None,
+        since=fault.since,
+        until=fault.until,
         caused_by=[ids[cause] for cause in ranked.caused_by if cause in ids],
         evidence=list(dict.fromkeys(fault.evidence)),
         values=fault.values,
@@ -74,15 +81,14 @@ def _finding(ranked: Ranked, ids: dict[Fault, str], has_clock: bool) -> model.Fi
 
 
 def _terminations(facts: Facts) -> list[model.Termination]:
-    dated = facts.tables.has_clock
     return [
         model.Termination(
             namespace=workload.namespace,
             pod=pod.name,
             uid=pod.uid,
-            requested=pod.requested if dated else None,
-            endpoint_removed=pod.endpoint_removed if dated else None,
-            stopped=pod.stopped if dated else None,
+            requested=pod.requested,
+            endpoint_removed=pod.endpoint_removed,
+            stopped=pod.stopped,
             grace_seconds=pod.grace,
             prestop_seconds=pod.hook_duration.seconds,
             finalizers=pod.finalizers,

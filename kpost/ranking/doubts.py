@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kpost.citing import cite
 from kpost.facts import Facts
+from kpost.facts.inputs import INPUTS
 from kpost.facts.workloads import Workload
 from kpost.kube.objects import Event, NetworkPolicy, Node
 from kpost.ranking.incidents import Incident
@@ -58,6 +59,8 @@ def gaps(facts: Facts, incident: Incident | None, roles: Roles, trigger: Remark 
     if incident is None:
         yield from (Remark(f"no-{spot}") for spot in blind_spots(facts, roles) if spot in ("edge-log", "caller-log"))
         return
+    if not incident.errors and not INPUTS["request-logs"](facts.cluster):
+        yield Remark("no-request-logs")
     onset = incident.start
     oldest = earliest(event.first for event in facts.cluster.all(Event))
     if (

@@ -147,6 +147,8 @@ def _complaints(facts: Facts, faults: list[Fault], chains: Chains) -> Iterator[C
                 chains.to(fault),
             )
     for workload in cluster.workloads:
+        if not anything_stuck and (stuck := [pod for pod in facts.terminations.get(workload, []) if _lingers(pod)]):
+            yield Complaint("stuck", workload, workload.subject, [workload], stuck[0].deadline, None, [])
         if workload.subject in accounted or workload.runs_to_completion:
             continue
         since = earliest(ready_since(pod) or pod.metadata.creation_timestamp for pod in workload.unready)
@@ -155,8 +157,6 @@ def _complaints(facts: Facts, faults: list[Fault], chains: Chains) -> Iterator[C
         )
         if (short and not _is_changing(facts, workload)) or (seconds_between(since, facts.now) or 0) > STARTING:
             yield Complaint("unavailable", workload, workload.subject, [workload], since, None, [])
-        elif not anything_stuck and (stuck := [pod for pod in facts.terminations.get(workload, []) if _lingers(pod)]):
-            yield Complaint("stuck", workload, workload.subject, [workload], stuck[0].deadline, None, [])
 
 
 def _lingers(pod: Termination) -> bool:
@@ -173,6 +173,8 @@ def _is_start_up(facts: Facts, failure: Failure, chains: list[Chain]) -> bool:
     """Programs that start together fail their first calls to each other, and then get on."""
     if failure.source == "edge" or failure.caller is None or failure.ongoing or not failure.caller.active:
         return False
+    if failure.end is None:
+        return True  # It is in the previous log of a container that has recovered.
     born = latest(pod.status.start_time or pod.metadata.creation_timestamp for pod in failure.caller.active)
     callees = [pod for workload in facts.services.workloads(failure.service) for pod in workload.active]
     together = bool(callees) and all(within(pod.metadata.creation_timestamp, born, 30, 30) for pod in callees)

@@ -179,7 +179,9 @@ class Links:
                 causes += [
                     cause for other in behind for cause in self._during((State.PODS_DOWN, other.subject), effect)
                 ]
-            yield from (Link(cause, "likely" if isinstance(effect, Failure) else "possible") for cause in causes)
+            for cause in causes:
+                follows = isinstance(effect, Failure) or within(since, cause.since, TOLERANCE, 60)
+                yield Link(cause, "likely" if follows else "possible")
 
     def _served_between(self, since: datetime | None, failure: Failure) -> bool:
         """A fault that stood beside healthy traffic is not the cause."""

@@ -69,7 +69,7 @@ def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles)
 
 
 def _state(facts: Facts, workload: Workload) -> WorkloadState:
-    overdue = sum(pod.exists and bool(pod.overdue) for pod in facts.terminations.get(workload, []))
+    overdue = sum(pod.exists and pod.overdue != 0 for pod in facts.terminations.get(workload, []))
     services = [service.subject for service in facts.services.of(workload)]
     return WorkloadState(workload.subject, workload.desired, workload.ready, overdue, workload.selector, services)
 

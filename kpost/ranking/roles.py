@@ -82,6 +82,10 @@ def assign_roles(faults: list[Fault], incident: Incident | None, chains: Chains,
     placed = {*first, *second, *third}
     rest = [fault for fault in faults if fault not in placed and _stands_alone(fault, chains)]
     rest.sort(key=lambda fault: (not fault.shows, fault.until is not None, fault.code, fault.subject))
+    for fault in first:
+        # A setting exposes an outage. If that has not ended, what keeps it going is still unknown.
+        if fault.standing == "exposes" and fault.until is None:
+            ranked[fault].confidence = weakest(ranked[fault].confidence, "likely")
     for fault in rest:
         ranked[fault] = Ranked(fault, fault.confidence)
     groups = [sorted(group, key=order) for group in (first, second, third)] + [rest]

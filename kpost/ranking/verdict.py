@@ -33,6 +33,19 @@ def verdict_of(
     return "undetermined" if incident or blind_spots(facts, roles) else "no-incident"
 
 
+def may_be_a_bystander(facts: Facts, incidents: list[Incident]) -> bool:
+    """Whether what is down may only be the loudest thing, beside failed requests that the input barely shows."""
+    if not incidents or incidents[0].errors:
+        return False
+    if any(other.errors for other in incidents[1:]):
+        return True
+    unlogged = not INPUTS["request-logs"](facts.cluster) or (facts.services.routes and not facts.tables.proxy_tiers)
+    involved = set(incidents[0].workloads)
+    return bool(
+        unlogged and involved and any(w not in involved and facts.services.of(w) for w in facts.cluster.workloads)
+    )
+
+
 def unread(facts: Facts) -> list[Listing]:
     """Reads that did not succeed. One container's log failing is routine: it went with its pod."""
     listings = facts.tables.listings
@@ -42,7 +55,7 @@ def unread(facts: Facts) -> list[Listing]:
 def blind_spots(facts: Facts, roles: Roles) -> list[str]:
     """Why an absence of symptoms would prove nothing. A false all-clear is worse than no answer."""
     cluster, tables = facts.cluster, facts.tables
-    spots = [name for name in ("pods", "request-logs") if not INPUTS[name](cluster)]
+    spots = [name for name in ("pods", "services", "request-logs") if not INPUTS[name](cluster)]
     if any(listing.kind in _DECIDING for listing in unread(facts)):
         spots.append("denied")
     if any(notice.kind in _LOSES_DATA for notice in tables.notices):

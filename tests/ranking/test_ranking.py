@@ -116,3 +116,14 @@ def test_says_when_events_have_expired_and_the_log_starts_late(scene):
     scene.event(pod, "BackOff", "Back-off restarting failed container web", -1800, -10, count=90)
     scene.requests(range(-5000, 0, 10), 503)
     assert {"events-expired", "log-starts-late"} <= {gap.kind for gap in scene.analyze().story.gaps}
+
+
+def test_a_table_with_no_clock_is_no_all_clear_and_gets_no_dates(tmp_path):
+    (tmp_path / "pods.txt").write_text(
+        "NAME                   READY   STATUS             RESTARTS   AGE\n"
+        "web-668fb8fb9f-2289p   1/1     Terminating        0          3h\n"
+        "web-5c498686c8-kswd8   0/1     ImagePullBackOff   0          40m\n"
+    )
+    report = kpost.analyze(tmp_path)
+    assert (report.as_of, codes(report.root_causes)) == (None, ["image-pull-failed/other"])
+    assert [symptom.at for symptom in report.story.symptoms] == [None, None]

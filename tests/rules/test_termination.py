@@ -72,7 +72,9 @@ def test_prestop_exceeds_grace_fires_and_the_strategy_contributes(scene):
 
 
 def test_prestop_exceeds_grace_is_only_a_risk_until_a_pod_is_deleted(scene):
-    scene.requests(range(-60, 0), to=scene.deployment(container=hook("sleep 90"))[0])
+    pods = scene.deployment(container=hook("sleep 90"))
+    scene.service(pods=pods)
+    scene.requests(range(-60, 0), to=pods[0])
     report = scene.analyze()
     assert (report.verdict, codes(report.unrelated)) == ("no-incident", ["prestop-exceeds-grace"])
 

@@ -26,8 +26,8 @@ def liveness_probe_killing(facts: Facts) -> Iterator[Fault]:
                 fault.values |= probe_values(facts, workload, container, probe)
                 fault.evidence.append(worst.template.cite(f"{path}/{which}Probe"))
         fault.detail = wrong or "timing"
-        if wrong is None:
-            # The probe asks the right thing. It may allow too little time, or the program may really be unwell.
+        if wrong is None or not worst.events:
+            # No mistake is shown. The probe may allow too little time, or the program may really be unwell.
             fault.confidence = "likely"
             fault.explained_by = [(State.CALLS_FAIL, workload.subject)] if "statuscode" in message else []
         yield fault

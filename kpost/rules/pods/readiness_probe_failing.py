@@ -37,7 +37,9 @@ def readiness_probe_failing(facts: Facts) -> Iterator[Fault]:
             continue
         fault.detail = wrong or "other"
         if wrong is None:
-            fault.confidence = "confirmed" if "statuscode" in first.message else "likely"
+            # The program says that it is unwell; without its log, what it calls may be why.
+            is_bottom = facts.notes.has_log(workload) or not facts.calls.of(workload)
+            fault.confidence = "confirmed" if "statuscode" in first.message and is_bottom else "likely"
             fault.explained_by = [(State.CALLS_FAIL, workload.subject)]
         yield fault
 

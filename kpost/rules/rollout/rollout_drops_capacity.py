@@ -47,7 +47,7 @@ def rollout_drops_capacity(facts: Facts) -> Iterator[Fault]:
                 "gap_seconds": seconds_between(gaps[-1].start, gaps[-1].end or facts.now),
                 "no_room_to_surge": bool(held),
             },
-            shows=None if gaps[-1].end else "unavailable",
+            shows=None if gaps[-1].end or workload.ready else "unavailable",
             produces=[(State.PODS_DOWN, workload.subject)]
             + [(State.CAPACITY_HELD, one.workload.subject) for one in held],
             standing="exposes",

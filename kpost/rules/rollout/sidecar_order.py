@@ -93,7 +93,9 @@ def _at_stop(facts: Facts, workload: Workload, sidecar: Container) -> list[Failu
     def while_draining(failure: Failure) -> bool:
         starts = any(within(failure.start, pod.at, 5, 3) for pod in deleted)
         ends = any(within(failure.end, pod.at, 0, (pod.grace or 30) + 2) for pod in deleted)
-        living = (facts.cluster.pod_at(hit.address, hit.first) for hit in failure.hits)
+        living = [facts.cluster.pod_at(hit.address, hit.first) for hit in failure.hits]
+        if failure.caller is workload:
+            living += [facts.cluster.get(Pod, workload.namespace, origin.pod or "") for origin in failure.origins]
         return starts and ends and not any(pod and not pod.deleted for pod in living)
 
     own = [f for f in facts.failures_from(workload) if f.kind in ("refused", "reset") and while_draining(f)]

@@ -22,6 +22,10 @@ def container_kill_failed(facts: Facts) -> Iterator[Fault]:
             continue
         first = next((pod for pod in pods if pod.events_for("FailedKillPod")), pods[0])
         assert first.pod
+        # A table shows that others are Terminating too, though not since when.
+        pods += [
+            pod for pod in deleted if pod.exists and pod.overdue is None and pod not in pods and pod.node == first.node
+        ]
         events, alive, logged = first.events_for("FailedKillPod"), _alive(facts, first), _logged(facts, first)
         message = events[-1].text if events else ""
         evidence = [cite(first.pod, "metadata/deletionTimestamp"), cite(first.pod, "status/phase")]
