@@ -1,0 +1,42 @@
+"""The alert rules that kpost prints are ones that Prometheus accepts."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import kpost
+from kpost.render.parts import LANGUAGE
+from tests.render.documents import alert_rules, markdown
+
+RECORDINGS = sorted((Path(__file__).parents[1] / "incidents").glob("*.tgz"))
+
+pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool, from Debian's prometheus package")
+
+
+def check(rules, folder):
+    (folder / "rules.yaml").write_text(rules)
+    return subprocess.run(["promtool", "check", "rules", folder / "rules.yaml"], capture_output=True, text=True)
+
+
+def test_the_rules_printed_for_the_recorded_incidents(tmp_path):
+    printed = {path.stem: alert_rules(markdown(kpost.analyze([path]))) for path in RECORDINGS}
+    results = {name: check(rules, tmp_path) for name, rules in printed.items() if rules}
+    assert len(results) > len(RECORDINGS) / 2
+    assert not {name: result.stderr for name, result in results.items() if result.returncode}
+
+
+def test_every_expression_in_the_wording(tmp_path):
+    """Also those that no recording reaches. A word stands in for each value."""
+    sources = "".join(path.read_text("utf-8") for path in sorted(LANGUAGE.rglob("*.j2")))
+    expressions = re.findall(r"^ +expr: (.+)", re.sub(r"\{%.*?%\}", "", re.sub(r"\{\{.*?\}\}", "web", sources)), re.M)
+    rules = "".join(f"  - alert: Rule{n}\n    expr: {expression}\n" for n, expression in enumerate(expressions))
+    result = check(f"groups:\n- name: all\n  rules:\n{rules}", tmp_path)
+    assert expressions
+    assert f"SUCCESS: {len(expressions)} rules" in result.stdout, result.stderr
+
+
+def test_a_broken_expression_is_refused(tmp_path):
+    assert check("groups: [{name: g, rules: [{alert: A, expr: 'sum(up'}]}]", tmp_path).returncode
