@@ -11,7 +11,7 @@ from kpost.kube.objects import Service
 from kpost.path.edits import Edit, last_edit
 from kpost.path.flows import callers_of
 from kpost.path.network import network
-from kpost.terms import Evidence
+from kpost.terms import Evidence, Subject
 from kpost.timing import SECOND, earliest, latest, seconds_between, within
 
 Claims = dict[Failure, int]
@@ -74,6 +74,15 @@ def suffers_in_silence(facts: Facts, workload: Workload) -> bool:
     return bool(
         troubled and started and not facts.failures_from(workload) and not facts.notes.of(workload, "fatal", "error")
     )
+
+
+def silent_sufferers(facts: Facts) -> list[Workload]:
+    return [w for w in facts.cluster.workloads if (w.unready or facts.failures_at(w)) and suffers_in_silence(facts, w)]
+
+
+def callers_in(claims: Iterable[Failure]) -> list[Subject]:
+    """The workloads whose own calls failed. A proxy at the edge only passes on those of others."""
+    return sorted({failure.caller.subject for failure in claims if failure.caller and failure.source == "caller"})
 
 
 def cite_claims(claims: Iterable[Failure]) -> list[Evidence]:

@@ -105,4 +105,7 @@ def forward_errors(facts: Facts) -> pl.DataFrame:
     rows = pl.concat([errors, failed.select(*place, host="name", first="first", last="last")])
     host = pl.col("host").fill_null("").str.strip_chars_end(".")
     # The loop plugin probes with a random numeric name at start-up, and nothing needs an answer to that.
-    return rows.with_columns(host=host).filter(~host.str.contains(r"^\d+\.\d+$"), ~host.str.ends_with(domain))
+    is_probe = host.str.contains(r"^\d+\.\d+$")
+    # A short name is forwarded only after the search list has failed, and many upstreams refuse those.
+    is_short = host.str.contains(r"^[^.]+$")
+    return rows.with_columns(host=host).filter(~is_probe, ~is_short, ~host.str.ends_with(domain))

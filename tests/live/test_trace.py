@@ -119,8 +119,9 @@ def test_policies(shop):
 
 def test_a_node_that_lacks_the_services_rule(shop):
     address = shop.lab.kubectl("-n", shop.namespace, "get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")
-    saved = f"(iptables-save; nft list table ip kube-proxy) 2>/dev/null | grep -F '{address}' | grep -F -e KUBE-SVC -e goto || true"
-    shop.lab.wait_for("rule", lambda: "-" in shop.lab.on_node("node-2", saved).replace("reject-chain", ""))
+    listing = "(iptables-save; nft list table ip kube-proxy) 2>/dev/null"
+    saved = f"{listing} | grep -wF {address} | grep -F -e KUBE-SVC -e 'goto service-' || true"
+    shop.lab.wait_for("rule", lambda: shop.lab.on_node("node-2", saved).strip())
     time.sleep(3)  # kube-proxy would write the rule again with the last pod's endpoint.
     rules = [line for line in shop.lab.on_node("node-2", saved).splitlines() if line.startswith("-A KUBE-SERVICES")]
     if rules:

@@ -63,6 +63,13 @@ def test_dns_upstream_failing_fires_on_an_outside_name(scene):
     assert diagnosis(scene)[0] == ("dns-upstream-failing", "kube-system/coredns", "confirmed")
 
 
+def test_dns_upstream_failing_fires_less_surely_on_an_upstream_that_answers_servfail(scene):
+    pod = caller(scene, OUTSIDE)
+    queries(scene, cluster_dns(scene)[0], pod, walked("api.example.com", "SERVFAIL"), LAST_MINUTE)
+    calls_fail(scene, pod, NO_DNS, OUTSIDE)
+    assert diagnosis(scene)[0] == ("dns-upstream-failing", "kube-system/coredns", "likely")
+
+
 def test_dns_upstream_failing_fires_on_a_loop(scene):
     web = web_and_caller(scene)
     (server,) = cluster_dns(scene)
@@ -132,7 +139,8 @@ def test_pod_dns_misconfigured_fires_on_a_resolv_conf(scene):
     cluster_dns(scene)
     pod = caller(scene)
     calls_fail(scene, pod, NO_NAME)
-    scene.files[f"logs/shop/{pod['metadata']['name']}/resolv.log"] = "nameserver 192.0.2.53\nsearch corp.example\n"
+    command = f"$ kubectl -n shop exec {pod['metadata']['name']} -- cat /etc/resolv.conf"
+    scene.files["terminal.txt"] = f"{command}\nnameserver 192.0.2.53\nsearch corp.example\n"
     assert diagnosis(scene)[0] == ("pod-dns-misconfigured", "shop/cli", "confirmed")
 
 

@@ -21,7 +21,7 @@ from kpost.timing import earliest, latest, seconds_between
 _FEWEST = 60  # Requests.
 _DEVIATIONS = 6  # Chance puts a pod this far from its share about once in a billion.
 _SURELY_UNCAPPED = 300  # Files. From a larger cluster, the collector may have left some logs out.
-_HOT, _IDLE = 1.4, 0.3  # Times the share that chance would give.
+_HOT, _IDLE = 1.2, 0.3  # Times the share that chance would give.
 
 
 @rule("connection-skew", needs=["services", "pod-logs"])

@@ -9,7 +9,7 @@ from kpost.facts.failures import Failure
 from kpost.facts.notes import Note
 from kpost.kube.dataplane import ConntrackEntry
 from kpost.kube.objects import Service
-from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset
+from kpost.path.claims import Claims, callers_in, cite_claims, claim_values, end_of, onset
 from kpost.path.endpoints import cite_endpoints
 from kpost.path.flows import callers_of, went_unanswered
 from kpost.path.network import network
@@ -129,5 +129,5 @@ def _fault(
         since=onset(claims),
         values=claim_values(facts, claims),
         failures=claims,
-        produces=[(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})],
+        produces=[(State.CALLS_FAIL, caller) for caller in callers_in(claims)],
     )

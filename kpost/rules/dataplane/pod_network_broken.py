@@ -8,7 +8,7 @@ from kpost.citing import cite, cite_line
 from kpost.facts import Facts
 from kpost.kube.objects import Node, Pod
 from kpost.kube.policy import in_range
-from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset
+from kpost.path.claims import Claims, callers_in, cite_claims, claim_values, end_of, onset
 from kpost.path.cuts import Cut, find_cuts, nodes_of
 from kpost.path.network import network
 from kpost.rules.rule import Fault, State, rule
@@ -93,7 +93,7 @@ def _fault(facts: Facts, node: str, cuts: list[Cut]) -> Fault:
             "address": next(iter(cut.dark[0].ips), None),
         },
         failures=dict(claims),
-        produces=[(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})],
+        produces=[(State.CALLS_FAIL, caller) for caller in callers_in(claims)],
         explained_by=[(State.NODE_DOWN, subject)],
         standing="cause" if signs else "last-resort",
     )

@@ -10,7 +10,7 @@ from kpost.facts.failures import Failure
 from kpost.facts.workloads import ready_since
 from kpost.kube.objects import Service
 from kpost.kube.objects.network import ServicePort
-from kpost.path.claims import Claims, began, cite_claims, claim_values
+from kpost.path.claims import Claims, began, callers_in, cite_claims, claim_values
 from kpost.path.edits import last_written
 from kpost.path.flows import callers_of, count_from, found_nobody, ports_of, uses_node_rules
 from kpost.path.forwarding import Drift
@@ -106,6 +106,6 @@ def _fault(facts: Facts, node: str, cases: list[_Case], claims: Claims) -> Fault
         | {"services": len({case.service.subject for case in cases}), "mode": network(facts).forwarding.mode(node)}
         | {"address": case.service.ips[0]},
         failures=claims,
-        produces=[(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})],
+        produces=[(State.CALLS_FAIL, caller) for caller in callers_in(claims)],
         explained_by=[(State.PROXY_DOWN, subject), (State.NODE_DOWN, subject)],
     )

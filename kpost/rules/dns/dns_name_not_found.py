@@ -9,7 +9,7 @@ from kpost.facts.calls import Call
 from kpost.facts.failures import Failure
 from kpost.facts.workloads import Workload
 from kpost.kube.resolver import is_address
-from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset, suffers_in_silence
+from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset, silent_sufferers
 from kpost.path.lookups import asks_for, cite_rows, forward_errors, is_obstructed, queries_from
 from kpost.path.names import Lookup
 from kpost.path.network import network
@@ -35,8 +35,8 @@ def dns_name_not_found(facts: Facts) -> Iterator[Fault]:
     for caller, found in groups.items():
         claims = {failure: failure.count for _, failure, _ in found}
         yield _fault(facts, caller, found[0][0], claims, strongest(*(confidence for *_, confidence in found)))
-    for workload in (w for w in facts.cluster.workloads if w.unready or facts.failures_at(w)):
-        if suffers_in_silence(facts, workload) and (host := _unanswered_name(facts, workload)):
+    for workload in silent_sufferers(facts):
+        if host := _unanswered_name(facts, workload):
             yield _fault(facts, workload, host, {}, "likely")
 
 

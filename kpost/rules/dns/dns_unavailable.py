@@ -13,11 +13,12 @@ from kpost.path.claims import (
     SETTLING,
     Claims,
     began,
+    callers_in,
     cite_claims,
     claim_values,
     count_since,
     end_of,
-    suffers_in_silence,
+    silent_sufferers,
 )
 from kpost.path.edits import set_at
 from kpost.path.flows import failed_to_resolve
@@ -62,10 +63,8 @@ def _down(facts: Facts, failures: list[Failure]) -> Fault:
     is_seen = any(map(failed_to_resolve, claims))
     fault = _fault(facts, subject, claims, evidence + names.cite_servers(), "confirmed" if is_seen else "likely", since)
     fault.shows = "unavailable"
-    silent = (w for w in facts.cluster.workloads if (w.unready or facts.failures_at(w)) and w not in names.workloads)
-    needy = [
-        w for w in silent if suffers_in_silence(facts, w) and any(not is_address(c.host) for c in facts.calls.of(w))
-    ]
+    silent = (w for w in silent_sufferers(facts) if w not in names.workloads)
+    needy = [w for w in silent if any(not is_address(c.host) for c in facts.calls.of(w))]
     fault.produces += [(State.CALLS_FAIL, w.subject) for w in needy]
     return fault
 
@@ -117,7 +116,7 @@ def _fault(
         | {"desired": workload.desired if workload else None, "pods": len(workload.active) if workload else 0}
         | {"selector": workload.selector if workload else {}, "proof": evidence, "back": None},
         failures=claims,
-        produces=[(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})],
+        produces=[(State.CALLS_FAIL, caller) for caller in callers_in(claims)],
         explained_by=[
             *(
                 (State.NODE_DOWN, Subject("Node", None, node))

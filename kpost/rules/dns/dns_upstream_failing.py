@@ -8,7 +8,7 @@ import polars as pl
 from kpost.citing import cite
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
-from kpost.path.claims import Claims, cite_claims, claim_values, end_of, onset
+from kpost.path.claims import Claims, callers_in, cite_claims, claim_values, end_of, onset
 from kpost.path.flows import callers_of, failed_to_resolve
 from kpost.path.lookups import (
     asks_for,
@@ -58,7 +58,9 @@ def _tie(facts: Facts, failure: Failure, errors: pl.DataFrame) -> Confidence | N
     if not overlap(failure.start, failure.end, _first_of(rows, "first"), last_of(rows), 10 * SECOND):
         return None
     if own.height:
-        return "confirmed" if failed_to_resolve(failure) else "likely"
+        # A SERVFAIL that the upstream itself sent may be about one domain. A lost forward logs an error, or size 0.
+        is_lost = own["text"].str.contains(r"plugin/errors| - 0 ").any()
+        return "confirmed" if is_lost and failed_to_resolve(failure) else "likely"
     if failure.kind != "dns-failure":
         return None
     failed = queries_from(facts, callers_of(facts.cluster, failure)).filter(rcode="SERVFAIL")
@@ -78,7 +80,7 @@ def _unanswered(facts: Facts, errors: pl.DataFrame, ties: dict[Failure, Confiden
     fault.since = earliest([_first_of(about, "first"), onset(claims)])
     fault.until = end_of(claims) if claims else None if last is None or within(last, facts.now, 60, 60) else last
     fault.values |= {"loop": False, "hosts": hosts or sorted(set(errors["host"]) - {""})[:5]}
-    fault.produces = [(State.CALLS_FAIL, caller) for caller in sorted({f.caller.subject for f in claims if f.caller})]
+    fault.produces = [(State.CALLS_FAIL, caller) for caller in callers_in(claims)]
     return fault
 
 

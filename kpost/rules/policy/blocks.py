@@ -14,6 +14,7 @@ from kpost.path.claims import (
     SETTLING,
     Claims,
     began,
+    callers_in,
     cite_claims,
     claim_values,
     end_of,
@@ -86,6 +87,7 @@ def _fault(facts: Facts, policy: NetworkPolicy, blocks: list[Block]) -> Fault:
     name = "-".join(
         f"allow {first.caller.subject.name} to {target} {direction}".lower().replace(".", " ").replace(":", " ").split()
     )
+    silent = (block.caller.subject for block in blocks if block.failure is None)
     born = first.pod.metadata.creation_timestamp if first.pod else None
     return Fault(
         policy.subject,
@@ -107,7 +109,7 @@ def _fault(facts: Facts, policy: NetworkPolicy, blocks: list[Block]) -> Fault:
         | {"flows": len({(block.caller.subject, str(block.target)) for block in blocks})}
         | {"allow": policies.allowing(name[:200].strip("-"), direction, first.source, first.destination, first.ports)},
         failures=claims,
-        produces=[(State.CALLS_FAIL, subject) for subject in sorted({block.caller.subject for block in blocks})],
+        produces=[(State.CALLS_FAIL, subject) for subject in sorted({*callers_in(claims), *silent})],
     )
 
 

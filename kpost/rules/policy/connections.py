@@ -14,7 +14,7 @@ from kpost.path.claims import (
     SETTLING,
     count_since,
     has_recovered,
-    suffers_in_silence,
+    silent_sufferers,
 )
 from kpost.path.endpoints import number_on
 from kpost.path.flows import callers_of, count_from, ports_of, went_unanswered
@@ -38,8 +38,8 @@ def dropped_connections(facts: Facts, direction: Direction) -> Iterator[Block]:
         )
         if caller and (block := _of_failure(facts, direction, failure, caller)):
             yield block
-    for workload in (w for w in facts.cluster.workloads if w.unready or facts.failures_at(w)):
-        for call in facts.calls.of(workload) if suffers_in_silence(facts, workload) else []:
+    for workload in silent_sufferers(facts):
+        for call in facts.calls.of(workload):
             ends = _ends(facts, call.service, call.port, None) if call.service else []
             if ends and (block := _closed(facts, direction, workload, workload.active, ends, None, every=True)):
                 block.confidence = "possible"

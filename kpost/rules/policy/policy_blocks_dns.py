@@ -7,7 +7,7 @@ from kpost.facts.failures import Failure
 from kpost.facts.workloads import Workload
 from kpost.kube.objects import Pod
 from kpost.kube.resolver import is_address
-from kpost.path.claims import SETTLING, count_since, suffers_in_silence
+from kpost.path.claims import SETTLING, count_since, silent_sufferers
 from kpost.path.flows import callers_of, failed_to_resolve
 from kpost.path.lookups import dns_blocks, last_of, may_be_a_lookup, queries_from
 from kpost.path.network import network
@@ -27,8 +27,8 @@ def _blocks(facts: Facts) -> Iterator[Block]:
     for failure in filter(may_be_a_lookup, facts.failures):
         if failure.caller:
             yield from _blocks_of(facts, failure.caller, callers_of(facts.cluster, failure), failure)
-    for workload in (w for w in facts.cluster.workloads if w.unready or facts.failures_at(w)):
-        if suffers_in_silence(facts, workload) and any(not is_address(call.host) for call in facts.calls.of(workload)):
+    for workload in silent_sufferers(facts):
+        if any(not is_address(call.host) for call in facts.calls.of(workload)):
             yield from _blocks_of(facts, workload, workload.active, None)
 
 
