@@ -4,6 +4,8 @@ import bz2
 import lzma
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import Protocol
 
 import zstandard
@@ -45,10 +47,10 @@ class _Zstd:
 
     def decompress(self, data: bytes, max_length: int, /) -> bytes:
         self._waiting = memoryview(data) if data else self._waiting
-        parts = []
+        parts, max_length = [], max_length // 2  # The last sip overshoots.
         while self._waiting and max_length > 0 and not self.eof:
-            parts.append(self._frame.decompress(self._waiting[:2048]))
-            self._waiting = self._waiting[2048:]
+            parts.append(self._frame.decompress(self._waiting[:1024]))
+            self._waiting = self._waiting[1024:]
             max_length -= len(parts[-1])
         return b"".join(parts)
 
@@ -73,8 +75,15 @@ def decompressed(chunks: Iterator[bytes], make: Callable[[], Decompressor]) -> I
         while not member.eof:
             starved = member.needs_input and not (data := data or next(chunks, b""))
             if output := member.decompress(data, CHUNK):
-                yield output
+                yield from (output[start : start + CHUNK] for start in range(0, len(output), CHUNK))
             elif starved and not member.eof:
                 raise EOFError
             data = b""
         data = member.unused_data.lstrip(b"\0") or next(chunks, b"").lstrip(b"\0")
+
+
+def expands_past(head: bytes, make: Callable[[], Decompressor], size: int) -> bool:
+    """Tried ahead of the parsers, which could spend minutes on a bomb's first part."""
+    with suppress(EOFError, *DAMAGE):
+        return any(total > size for total in accumulate(map(len, decompressed(iter([head]), make))))
+    return False

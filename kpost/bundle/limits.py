@@ -40,7 +40,7 @@ class Limit:
 
 UNPACKED = Limit("unpacked size", 64, "KPOST_MAX_UNPACKED_GIB", "GiB")
 EXPANSION = Limit("expansion", 500, "KPOST_MAX_EXPANSION", "times")
-FILES = Limit("file count", 500_000, "KPOST_MAX_FILES")
+FILES = Limit("file count", 200_000, "KPOST_MAX_FILES")
 LINE = Limit("line length", 16, "KPOST_MAX_LINE_MIB", "MiB")
 OBJECT = Limit("object length", 32, "KPOST_MAX_OBJECT_MIB", "MiB")
 ARCHIVES = Limit("archive nesting", 8, "KPOST_MAX_ARCHIVE_NESTING", "layers")

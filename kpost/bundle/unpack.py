@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import IO, cast
 
 from kpost.bundle import limits
-from kpost.bundle.chunks import Chunks, ahead, read_from
-from kpost.bundle.compression import DAMAGE, decompressed, decompressor_for
+from kpost.bundle.chunks import CHUNK, Chunks, ahead, read_from
+from kpost.bundle.compression import DAMAGE, decompressed, decompressor_for, expands_past
 from kpost.errors import InputError
 from kpost.story import Remark
 
@@ -87,6 +87,9 @@ class Unpacker:
         limits.ARCHIVES.check(file.layers, file.name)
         head = file.content.peek(tarfile.BLOCKSIZE)
         if make := decompressor_for(head):
+            start = file.content.peek(CHUNK // 2)
+            if expands_past(start, make, max(limits.EXPANSION_FROM, limits.EXPANSION.most * len(start))):
+                raise limits.EXPANSION.exceeded(file.name)
             with closing(ahead(decompressed(iter(file.content), make))) as chunks:
                 content = Chunks(self._measured(file.name, self._until_damage(file.name, chunks)))
                 yield from self._open(replace(file, content=content, layers=file.layers + 1, on_disk=None))
@@ -143,7 +146,10 @@ class Unpacker:
                 packed.writelines(file.content)
             with zipfile.ZipFile(packed) as archive:
                 limits.FILES.check(len(archive.infolist()), file.name)
-                limits.UNPACKED.check(sum(member.file_size for member in archive.infolist()), file.name)
+                size = sum(member.file_size for member in archive.infolist())
+                limits.UNPACKED.check(size, file.name)
+                if size > limits.EXPANSION_FROM:
+                    limits.EXPANSION.check(size // os.fstat(packed.fileno()).st_size, file.name)
                 for member in archive.infolist():
                     self._read += member.compress_size if file.on_disk else 0
                     if member.filename and not member.is_dir():
