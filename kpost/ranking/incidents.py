@@ -1,54 +1,38 @@
 """Groups symptoms into incidents, and picks the worst."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import IntEnum
 
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
-from kpost.facts.terminations import Termination
-from kpost.facts.workloads import Workload, ready_since
-from kpost.ranking.chains import Chain, Chains
+from kpost.facts.workloads import Workload
+from kpost.ranking.chains import Chains
+from kpost.ranking.complaints import Complaint, find_complaints
 from kpost.ranking.focus import Focus
 from kpost.rules.rule import Fault, State
-from kpost.terms import Subject, Symptom
 from kpost.timing import SECOND, earliest, latest, overlap, seconds_between, within
 
 FEW = 3  # Fewer failed requests than this, with no cause, are background.
 MANY = 10  # A caller's errors that have stopped, or have no cause, outweigh a fault of today only from this many.
-STARTING = 120  # Seconds for which a pod may be unready, or fail its calls, just because it is new.
+BACKGROUND = 0.01
 SAME_INCIDENT = 600 * SECOND  # Symptoms on one workload that are further apart are separate incidents.
 
 
-@dataclass(eq=False)
-class Complaint:
-    """One symptom: failed requests, a fault that shows, or a workload that lacks pods for no known reason."""
-
-    kind: Symptom
-    what: Failure | Fault | Workload
-    subject: Subject | None
-    workloads: list[Workload]
-    start: datetime | None
-    end: datetime | None  # None while it lasts.
-    chains: list[Chain]
-
-    @property
-    def errors(self) -> int:
-        return self.what.count if isinstance(self.what, Failure) and self.what.outcome == "error" else 0
-
-    @property
-    def at_edge(self) -> bool:
-        return isinstance(self.what, Failure) and self.what.source == "edge"
-
-    @property
-    def explained(self) -> bool:
-        return any(chain.root.standing != "last-resort" or chain.confidence != "possible" for chain in self.chains)
+class Gravity(IntEnum):
+    NONE = 0
+    WASTE = 1
+    STRAY_ERRORS = 2
+    DOWN = 3  # Something is stuck or unavailable, or calls keep failing for no known cause.
+    CALLS_FAIL = 4
+    USERS_FAIL = 5
 
 
 @dataclass(eq=False)
 class Incident:
     complaints: list[Complaint] = field(default_factory=list)
+    background: bool = False  # Its errors have no cause of their own, and are a sliver of the traffic.
 
     @property
     def failures(self) -> list[Failure]:
@@ -68,6 +52,13 @@ class Incident:
         )
 
     @property
+    def first_felt(self) -> datetime | None:
+        """A slow request may begin before the change that makes it fail."""
+        failed = (hit.first for failure in self.failures if failure.outcome == "error" for hit in failure.hits)
+        cut = earliest(failed)
+        return cut if all(f.hits for f in self.failures if f.start == self.start) and cut else self.start
+
+    @property
     def end(self) -> datetime | None:
         ends = [complaint.end for complaint in self.complaints if complaint.errors] or [
             complaint.end for complaint in self.complaints
@@ -79,35 +70,34 @@ class Incident:
         return list(dict.fromkeys(workload for complaint in self.complaints for workload in complaint.workloads))
 
     @property
-    def gravity(self) -> int:
-        """Users' failed requests, then callers', then what is down, then stray errors, then waste. 0: no incident."""
-        if sum(complaint.errors for complaint in self.complaints if complaint.at_edge) >= FEW:
-            return 5
-        explained = sum(complaint.errors for complaint in self.complaints if complaint.explained)
-        ongoing = sum(
-            complaint.errors for complaint in self.complaints if complaint.end is None and complaint.explained
-        )
-        down = any(complaint.kind in ("unavailable", "stuck") for complaint in self.complaints)
-        if explained >= MANY or ongoing >= FEW or (ongoing and down):
-            return 4
-        if down or sum(complaint.errors for complaint in self.complaints if complaint.end is None) >= MANY:
-            return 3
-        gave_up = sum(failure.count for failure in self.failures if failure.outcome == "abandoned")
-        if (
-            self.errors >= FEW
-            or any(s.at_edge and s.errors and s.explained for s in self.complaints)
-            or gave_up >= MANY
-        ):
-            return 2
-        return 1 if any(complaint.kind == "waste" for complaint in self.complaints) else 0
+    def gravity(self) -> Gravity:
+        all_of_them = self.complaints
+        down = any(one.kind in ("unavailable", "stuck") for one in all_of_them)
+        if not self.background:
+            explained = [one for one in all_of_them if one.explained]
+            going_on = sum(one.errors for one in explained if one.end is None)
+            if sum(one.lost for one in all_of_them if one.at_edge) >= FEW:
+                return Gravity.USERS_FAIL
+            if sum(one.errors for one in explained) >= MANY or going_on >= (1 if down else FEW):
+                return Gravity.CALLS_FAIL
+            down = down or sum(one.errors for one in all_of_them if one.end is None) >= MANY
+        if down:
+            return Gravity.DOWN
+        # Clients always leave some requests, and proxies retry some; those count only with a cause.
+        strained = sum(one.what.count for one in all_of_them if isinstance(one.what, Failure) and one.has_cause)
+        lost_for_a_cause = any(one.at_edge and one.errors and one.has_cause for one in all_of_them)
+        if self.errors >= FEW or lost_for_a_cause or strained >= MANY:
+            return Gravity.STRAY_ERRORS
+        return Gravity.WASTE if any(one.kind == "waste" for one in all_of_them) else Gravity.NONE
 
 
 def find_incidents(facts: Facts, faults: list[Fault], chains: Chains, focus: Focus) -> list[Incident]:
     """Worst first."""
-    complaints = [complaint for complaint in _complaints(facts, faults, chains) if not _is_ignored(complaint, focus)]
-    incidents = [
-        incident for incident in _grouped(complaints) if incident.gravity and _in_focus(facts, incident, focus)
-    ]
+    complaints = [one for one in find_complaints(facts, faults, chains) if not _is_ignored(one, focus)]
+    incidents = [incident for incident in _grouped(complaints) if _in_focus(facts, incident, focus)]
+    for incident in incidents:
+        incident.background = _is_background(facts, incident)
+    incidents = [incident for incident in incidents if incident.gravity]
     incidents.sort(key=lambda incident: _severity(facts, incident), reverse=True)
     if incidents and not focus.service:
         worst = incidents[0]
@@ -117,69 +107,13 @@ def find_incidents(facts: Facts, faults: list[Fault], chains: Chains, focus: Foc
     return incidents
 
 
-def _complaints(facts: Facts, faults: list[Fault], chains: Chains) -> Iterator[Complaint]:
-    cluster, services = facts.cluster, facts.services
-    for failure in facts.failures:
-        own = chains.to(failure)
-        if _is_start_up(facts, failure, own):
-            continue
-        caller = [failure.caller] if failure.caller and failure.source == "caller" else []
-        subject = failure.service or (caller[0].subject if caller else None)
-        end = None if failure.ongoing else failure.end
-        yield Complaint(
-            "errors", failure, subject, services.workloads(failure.service) + caller, failure.start, end, own
-        )
-    accounted = set()
-    anything_stuck = any(fault.shows == "stuck" for fault in faults)
-    for fault in faults:
-        if fault.until is None:
-            accounted |= {subject for state, subject in fault.produces if state is State.PODS_DOWN}
-        if fault.shows:
-            workload = cluster.workload(fault.subject)
-            behind = services.workloads(fault.subject) if fault.subject.kind == "Service" else []
-            yield Complaint(
-                fault.shows,
-                fault,
-                fault.subject,
-                [workload] if workload else behind,
-                fault.since,
-                None,
-                chains.to(fault),
-            )
-    for workload in cluster.workloads:
-        if not anything_stuck and (stuck := [pod for pod in facts.terminations.get(workload, []) if _lingers(pod)]):
-            yield Complaint("stuck", workload, workload.subject, [workload], stuck[0].deadline, None, [])
-        if workload.subject in accounted or workload.runs_to_completion:
-            continue
-        since = earliest(ready_since(pod) or pod.metadata.creation_timestamp for pod in workload.unready)
-        short = len(workload.active) < (workload.desired or 0) > workload.ready and cluster.listed(
-            "Pod", workload.namespace
-        )
-        if (short and not _is_changing(facts, workload)) or (seconds_between(since, facts.now) or 0) > STARTING:
-            yield Complaint("unavailable", workload, workload.subject, [workload], since, None, [])
-
-
-def _lingers(pod: Termination) -> bool:
-    """A table says Terminating but not since when, and that is no all-clear either."""
-    return pod.exists and (pod.overdue is None or pod.overdue > 60)
-
-
-def _is_changing(facts: Facts, workload: Workload) -> bool:
-    deleted = facts.terminations.get(workload, [])
-    return any(pod.exists or within(pod.at, facts.now, 30, 30) for pod in deleted)
-
-
-def _is_start_up(facts: Facts, failure: Failure, chains: list[Chain]) -> bool:
-    """Programs that start together fail their first calls to each other, and then get on."""
-    if failure.source == "edge" or failure.caller is None or failure.ongoing or not failure.caller.active:
+def _is_background(facts: Facts, incident: Incident) -> bool:
+    at_edge = [complaint for complaint in incident.complaints if complaint.at_edge and complaint.errors]
+    if not at_edge or any(complaint.has_cause for complaint in at_edge):
         return False
-    if failure.end is None:
-        return True  # It is in the previous log of a container that has recovered.
-    born = latest(pod.status.start_time or pod.metadata.creation_timestamp for pod in failure.caller.active)
-    callees = [pod for workload in facts.services.workloads(failure.service) for pod in workload.active]
-    together = bool(callees) and all(within(pod.metadata.creation_timestamp, born, 30, 30) for pod in callees)
-    firm = any(chain.root.standing != "last-resort" for chain in chains)
-    return within(failure.end, born, 0, STARTING) and (not firm or (together and within(failure.start, born, 0, 5)))
+    targets = {(failure.service, failure.host) for failure in incident.failures if failure.source == "edge"}
+    requests = sum(facts.traffic.between(*target, incident.start, incident.end) for target in targets)
+    return incident.errors < BACKGROUND * requests
 
 
 def _is_ignored(complaint: Complaint, focus: Focus) -> bool:
@@ -251,8 +185,13 @@ def _in_focus(facts: Facts, incident: Incident, focus: Focus) -> bool:
 
 def _severity(facts: Facts, incident: Incident) -> tuple[object, ...]:
     gravity = incident.gravity
-    if gravity != 3:
-        return gravity, incident.errors, str(incident.start)
+    if gravity != Gravity.DOWN:
+        return (
+            gravity,
+            sum(one.lost for one in incident.complaints if one.at_edge),
+            incident.errors,
+            str(incident.start),
+        )
     # Among things that are down, the incident is the one that is new, has a cause, and that something depends on.
     onset = latest(complaint.start for complaint in incident.complaints)
     is_new = (seconds_between(onset, facts.now) or 0) < 24 * 3600
@@ -266,16 +205,16 @@ def _severity(facts: Facts, incident: Incident) -> tuple[object, ...]:
 
 def _is_part_of(facts: Facts, other: Incident, worst: Incident) -> bool:
     """Two faults that strike together are one incident with two causes. What was failing long before is not."""
-    if other.gravity == 5 == worst.gravity:
+    if other.gravity == Gravity.USERS_FAIL == worst.gravity:
         before = (seconds_between(other.start, worst.start) or 0) > 600
         return not before and overlap(other.start, other.end, worst.start, worst.end, 60 * SECOND)
-    if other.gravity == 4:
+    if other.gravity == Gravity.CALLS_FAIL:
         callers = (failure.caller for failure in other.failures if failure.caller)
         born = latest(pod.status.start_time for caller in callers for pod in caller.active)
         always_failed = within(other.start, born, 60, 10)
         firm = any(chain.confidence == "confirmed" for complaint in other.complaints for chain in complaint.chains)
         return firm and other.errors >= MANY and within(other.start, worst.start, 5 if always_failed else 60, 60)
-    if other.gravity == 3 == worst.gravity:
+    if other.gravity == Gravity.DOWN == worst.gravity:
         spaces = [{workload.namespace for workload in incident.workloads} for incident in (other, worst)]
         alike = _severity(facts, other)[:5] == _severity(facts, worst)[:5]
         codes = [{c.root.code for complaint in one.complaints for c in complaint.chains} for one in (other, worst)]

@@ -6,7 +6,8 @@ from kpost.facts.workloads import Workload
 from kpost.path import hops_of
 from kpost.ranking import doubts, impact, timeline
 from kpost.ranking.chains import Chain
-from kpost.ranking.incidents import Complaint, Incident
+from kpost.ranking.complaints import Complaint
+from kpost.ranking.incidents import Incident
 from kpost.ranking.roles import SYMPTOMS, Roles
 from kpost.rules.rule import Fault
 from kpost.story import OtherIncident, Remark, Story, WorkloadState
@@ -56,7 +57,7 @@ def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles)
     story.unexplained = [_symptom(facts, complaint) for complaint in unexplained[:5]]
 
     changes = timeline.changes(facts, workloads, roles)
-    story.trigger = timeline.trigger(changes, incident.start, roles)
+    story.trigger = timeline.trigger(changes, incident.first_felt, roles)
     story.timeline = timeline.timeline(facts, workloads, roles, story.impacts, changes, incident.start)
     story.chains = [_steps(ranked.chain) for ranked in roles.roots[:3] if ranked.chain]
     story.ruled_out = list(doubts.ruled_out(facts, incident, roles, workloads))

@@ -104,7 +104,7 @@ def _walk(incident: Incident, ranked: dict[Fault, Ranked], focus: Focus) -> tupl
         has_cause = sum(chain.share for chain in chains if chain.root.standing != "exposes") >= 0.5
         counts = not isinstance(complaint.what, Failure) or complaint.what not in passed_on or complaint.at_edge
         for chain in chains:
-            root, errors = ranked[chain.root], complaint.errors * chain.share * counts
+            root, errors = ranked[chain.root], complaint.lost * chain.share * counts
             if chain.root.standing == "exposes" and has_cause:
                 displaced.add(chain.root)
             roots[chain.root] = None

@@ -127,3 +127,14 @@ def test_a_table_with_no_clock_is_no_all_clear_and_gets_no_dates(tmp_path):
     report = kpost.analyze(tmp_path)
     assert (report.as_of, codes(report.root_causes)) == (None, ["image-pull-failed/other"])
     assert [symptom.at for symptom in report.story.symptoms] == [None, None]
+
+
+def test_a_sliver_of_errors_does_not_hide_what_is_down(scene):
+    pods = scene.deployment()
+    scene.service(pods=pods)
+    scene.requests(range(-900, 0), to=pods[0])
+    scene.requests([-800, -500, -300, -10], 500, to=pods[0])
+    crashing_service(scene, "export", -100)
+    report = scene.analyze()
+    assert subjects(report.root_causes) == ["export"]
+    assert [(other.subject.name, other.errors) for other in report.story.others] == [("web", 4)]

@@ -8,7 +8,7 @@ from kpost.facts import Facts
 from kpost.kube.objects import Node
 from kpost.rules.nodes.effects import add_effects
 from kpost.rules.rule import Fault, State, rule
-from kpost.timing import earliest
+from kpost.timing import earliest, latest
 
 _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 
@@ -25,6 +25,7 @@ def node_not_ready(facts: Facts) -> Iterator[Fault]:
             or (condition.type in (*_PRESSURES, "NetworkUnavailable") and condition.status == "True")
         ]
         if not faults:
+            yield from _earlier_evictions(facts, node)
             continue
         message = " ".join(condition.message or "" for condition in faults)
         pressure = next((condition.type for condition in faults if condition.type in _PRESSURES), None)
@@ -41,3 +42,24 @@ def node_not_ready(facts: Facts) -> Iterator[Fault]:
             explained_by=[(State.COMPONENT_DOWN, node.subject)],
         )
         yield add_effects(fault, facts, node.name)
+
+
+def _earlier_evictions(facts: Facts, node: Node) -> Iterator[Fault]:
+    """The condition clears once the kubelet has evicted enough, and leaves its events."""
+    events = facts.cluster.events_of(node, "EvictionThresholdMet")
+    if not events:
+        return
+    resource = events[0].text.rpartition(" ")[2]
+    pressure = {"memory": "MemoryPressure", "pids": "PIDPressure"}.get(resource, "DiskPressure")
+    cleared = node.status.condition(pressure)
+    evicted = [pod for pod in facts.cluster.pods_on(node.name) if pod.status.reason == "Evicted"]
+    fault = Fault(
+        node.subject,
+        [cite(events[0], events[0].text_path), *(cite(pod, "status/message") for pod in evicted[:1])],
+        detail="pressure",
+        since=events[0].first,
+        until=latest([events[-1].last, cleared.last_transition_time if cleared else None]),
+        slack=events[0].slack,
+        values={"message": events[0].text, "pressure": pressure, "evicted": len(evicted)},
+    )
+    yield add_effects(fault, facts, node.name)

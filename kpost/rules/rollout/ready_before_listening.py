@@ -39,7 +39,7 @@ def ready_before_listening(facts: Facts) -> Iterator[Fault]:
             for start, count in _matches(facts, failure, starts):
                 claims[failure] = min(failure.count, claims.get(failure, 0) + count)
                 early[start.pod] = start
-        if not any(failure.outcome == "error" for failure in claims):
+        if not claims:
             continue
         first = next((start for start in early.values() if start.listening), next(iter(early.values())))
         worst = max(claims, key=lambda failure: claims[failure])

@@ -26,7 +26,7 @@ def shutdown_before_drain(facts: Facts) -> Iterator[Fault]:
             for pod, count, at_deadline in _matches(facts, workload, failure, serving):
                 claims[failure] = min(failure.count, claims.get(failure, 0) + count)
                 pods[pod] = pods.get(pod, True) and at_deadline
-        if not any(failure.outcome == "error" for failure in claims):
+        if not claims:
             continue
         first, worst = next(iter(pods)), max(claims, key=lambda failure: claims[failure])
         at_deadline = all(pods.values())

@@ -1,0 +1,117 @@
+"""The symptoms in a bundle, each with the chains that lead to it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from kpost.facts import Facts
+from kpost.facts.failures import Failure
+from kpost.facts.terminations import Termination
+from kpost.facts.workloads import Workload, ready_since
+from kpost.ranking.chains import Chain, Chains
+from kpost.rules.rule import Fault, State
+from kpost.terms import Subject, Symptom
+from kpost.timing import earliest, latest, seconds_between, within
+
+STARTING = 120  # Seconds for which a pod may be unready, or fail its calls, just because it is new.
+
+
+@dataclass(eq=False)
+class Complaint:
+    """One symptom: failed requests, a fault that shows, or a workload that lacks pods for no known reason."""
+
+    kind: Symptom
+    what: Failure | Fault | Workload
+    subject: Subject | None
+    workloads: list[Workload]
+    start: datetime | None
+    end: datetime | None  # None while it lasts.
+    chains: list[Chain]
+
+    @property
+    def errors(self) -> int:
+        return self.what.count if isinstance(self.what, Failure) and self.what.outcome == "error" else 0
+
+    @property
+    def lost(self) -> int:
+        """Errors, and requests that the client gave up on because of a fault."""
+        abandoned = isinstance(self.what, Failure) and self.what.outcome == "abandoned" and self.has_cause
+        return self.what.count if isinstance(self.what, Failure) and abandoned else self.errors
+
+    @property
+    def has_cause(self) -> bool:
+        """One that was not found by elimination."""
+        return any(chain.root.standing != "last-resort" for chain in self.chains)
+
+    @property
+    def at_edge(self) -> bool:
+        return isinstance(self.what, Failure) and self.what.source == "edge"
+
+    @property
+    def explained(self) -> bool:
+        return any(chain.root.standing != "last-resort" or chain.confidence != "possible" for chain in self.chains)
+
+
+def find_complaints(facts: Facts, faults: list[Fault], chains: Chains) -> Iterator[Complaint]:
+    cluster, services = facts.cluster, facts.services
+    for failure in facts.failures:
+        own = chains.to(failure)
+        if _is_start_up(facts, failure, own):
+            continue
+        caller = [failure.caller] if failure.caller and failure.source == "caller" else []
+        subject = failure.service or (caller[0].subject if caller else None)
+        end = None if failure.ongoing else failure.end
+        yield Complaint(
+            "errors", failure, subject, services.workloads(failure.service) + caller, failure.start, end, own
+        )
+    accounted = set()
+    anything_stuck = any(fault.shows == "stuck" for fault in faults)
+    for fault in faults:
+        if fault.until is None:
+            accounted |= {subject for state, subject in fault.produces if state is State.PODS_DOWN}
+        if fault.shows:
+            workload = cluster.workload(fault.subject)
+            behind = services.workloads(fault.subject) if fault.subject.kind == "Service" else []
+            yield Complaint(
+                fault.shows,
+                fault,
+                fault.subject,
+                [workload] if workload else behind,
+                fault.since,
+                None,
+                chains.to(fault),
+            )
+    for workload in cluster.workloads:
+        if not anything_stuck and (stuck := [pod for pod in facts.terminations.get(workload, []) if _lingers(pod)]):
+            yield Complaint("stuck", workload, workload.subject, [workload], stuck[0].deadline, None, [])
+        if workload.subject in accounted or workload.runs_to_completion:
+            continue
+        since = earliest(ready_since(pod) or pod.metadata.creation_timestamp for pod in workload.unready)
+        short = len(workload.active) < (workload.desired or 0) > workload.ready and cluster.listed(
+            "Pod", workload.namespace
+        )
+        if (short and not _is_changing(facts, workload)) or (seconds_between(since, facts.now) or 0) > STARTING:
+            yield Complaint("unavailable", workload, workload.subject, [workload], since, None, [])
+
+
+def _lingers(pod: Termination) -> bool:
+    """A table says Terminating but not since when, and that is no all-clear either."""
+    return pod.exists and (pod.overdue is None or pod.overdue > 60)
+
+
+def _is_changing(facts: Facts, workload: Workload) -> bool:
+    deleted = facts.terminations.get(workload, [])
+    return any(pod.exists or within(pod.at, facts.now, 30, 30) for pod in deleted)
+
+
+def _is_start_up(facts: Facts, failure: Failure, chains: list[Chain]) -> bool:
+    """Programs that start together fail their first calls to each other, and then get on."""
+    if failure.source == "edge" or failure.caller is None or failure.ongoing or not failure.caller.active:
+        return False
+    if failure.end is None:
+        return True  # It is in the previous log of a container that has recovered.
+    born = latest(pod.status.start_time or pod.metadata.creation_timestamp for pod in failure.caller.active)
+    callees = [pod for workload in facts.services.workloads(failure.service) for pod in workload.active]
+    together = bool(callees) and all(within(pod.metadata.creation_timestamp, born, 30, 30) for pod in callees)
+    firm = any(chain.root.standing != "last-resort" for chain in chains)
+    return within(failure.end, born, 0, STARTING) and (not firm or (together and within(failure.start, born, 0, 5)))
