@@ -53,7 +53,7 @@ def is_address(host: str) -> bool:
         ip_address(host)
     except ValueError:
         return False
-    return True
+    return "%" not in host  # An IPv6 zone may hold any text, and addresses go into printed commands.
 
 
 @dataclass(frozen=True)

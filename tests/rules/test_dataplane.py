@@ -125,6 +125,16 @@ def test_pod_network_broken_fires_on_an_ingress_that_reaches_its_own_node_alone(
     assert diagnosis(scene)[0][:2] == ("pod-network-broken", "node-b")
 
 
+def test_pod_network_broken_fires_with_a_harmless_first_step_when_nothing_was_reached(scene):
+    web = web_and_caller(scene)
+    web.pods[0]["spec"]["nodeName"] = "node-b"
+    serves(scene, web.pods[0], web.caller, range(-120, -60))
+    calls_fail(scene, web.caller, TIMED_OUT)
+    cause, document = diagnosis(scene)
+    assert cause == ("pod-network-broken", "node-b", "possible")
+    assert "kubectl drain" not in document
+
+
 def test_pod_network_broken_near_miss_of_silence_on_every_node(scene):
     web = web_and_caller(scene)
     for pod in web.pods:

@@ -9,6 +9,7 @@ from kpost.facts.failures import Failure
 from kpost.facts.notes import Note
 from kpost.kube.dataplane import ConntrackEntry
 from kpost.kube.objects import Service
+from kpost.kube.resolver import is_address
 from kpost.path.claims import Claims, callers_in, cite_claims, claim_values, end_of, onset
 from kpost.path.endpoints import cite_endpoints
 from kpost.path.flows import callers_of, went_unanswered
@@ -80,7 +81,7 @@ def _stale_udp(facts: Facts, node: str, entries: list[ConntrackEntry]) -> Iterat
     ready: dict[str, set[str]] = {}
     stale: list[tuple[ConntrackEntry, Service]] = []
     for entry in entries:
-        if service := facts.services.at(entry.destination):
+        if is_address(entry.destination) and (service := facts.services.at(entry.destination)):
             if entry.destination not in ready:
                 ready[entry.destination] = {e.address for e in facts.services.endpoints(service) if e.serving}
             if ready[entry.destination] and entry.answerer not in ready[entry.destination]:

@@ -8,6 +8,7 @@ from kpost.citing import cite, cite_line
 from kpost.facts import Facts
 from kpost.kube.objects import Node, Pod
 from kpost.kube.policy import in_range
+from kpost.kube.resolver import is_address
 from kpost.path.claims import Claims, callers_in, cite_claims, claim_values, end_of, onset
 from kpost.path.cuts import Cut, find_cuts, nodes_of
 from kpost.path.network import network
@@ -90,7 +91,7 @@ def _fault(facts: Facts, node: str, cuts: list[Cut]) -> Fault:
             "lit_nodes": sorted(nodes_of(cut.lit)),
             "signs": signs,
             "placed": placed,
-            "address": next(iter(cut.dark[0].ips), None),
+            "address": next(filter(is_address, cut.dark[0].ips), None),
         },
         failures=dict(claims),
         produces=[(State.CALLS_FAIL, caller) for caller in callers_in(claims)],
