@@ -16,6 +16,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(INSTALLED)
+	$(BIN)/python -m tests.render.generate_docs
+
 bench: $(INSTALLED)
 	$(BIN)/python -m bench
 
@@ -26,4 +29,5 @@ fuzz: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q kpost collectors
 	touch $@

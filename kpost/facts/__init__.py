@@ -45,6 +45,13 @@ class Facts:
     def waits(self) -> dict[Workload, list[Wait]]:
         return find_waits(self.cluster)
 
+    def deleted_at(self, workload: Workload, pod: str) -> datetime | None:
+        return self._deleted_at.get((workload, pod))
+
+    @cached_property
+    def _deleted_at(self) -> dict[tuple[Workload, str], datetime | None]:
+        return {(workload, pod.name): pod.at for workload, pods in self.terminations.items() for pod in pods}
+
     def readiness(self, workload: Workload) -> Readiness:
         if workload not in self._readiness:
             self._readiness[workload] = Readiness(workload, self.terminations.get(workload, []))

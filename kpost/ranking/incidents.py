@@ -101,7 +101,7 @@ def find_incidents(facts: Facts, faults: list[Fault], chains: Chains, focus: Foc
     incidents.sort(key=lambda incident: _severity(facts, incident), reverse=True)
     if incidents and not focus.service:
         worst = incidents[0]
-        concurrent = [other for other in incidents[1:] if _is_part_of(facts, other, worst)]
+        concurrent = {other: None for other in incidents[1:] if _is_part_of(facts, other, worst)}
         whole = Incident([complaint for incident in (worst, *concurrent) for complaint in incident.complaints])
         incidents = [whole, *(other for other in incidents[1:] if other not in concurrent)]
     return incidents

@@ -49,8 +49,10 @@ def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles)
     first = roles.roots[0].fault if roles.roots else None
     shown = [complaint for complaint in incident.complaints if complaint.kind != "errors"]
     shown.sort(key=lambda one: (not any(chain.root is first for chain in one.chains), SYMPTOMS.index(one.kind)))
-    symptoms = {(complaint.kind, complaint.subject): complaint for complaint in reversed(shown)}
-    story.symptoms = [_symptom(facts, complaint) for complaint in shown if complaint in symptoms.values()][:20]
+    symptoms: dict[object, Complaint] = {}
+    for complaint in shown:
+        symptoms.setdefault((complaint.kind, complaint.subject), complaint)
+    story.symptoms = [_symptom(facts, complaint) for complaint in list(symptoms.values())[:20]]
     unexplained = [
         c for c in incident.complaints if not c.chains and (c.kind != "errors" or c.errors * 10 >= incident.errors > 0)
     ]

@@ -46,50 +46,48 @@ class Roles:
 def assign_roles(faults: list[Fault], incident: Incident | None, chains: Chains, focus: Focus) -> Roles:
     ranked = {fault: Ranked(fault, fault.confidence) for fault in faults}
     roots, exposers, effects = _walk(incident or Incident(), ranked, focus)
-    helpers: dict[Fault, None] = {}
-    for fault in [*roots, *effects]:
+    helpers = _helpers([*roots, *effects], ranked, chains)
+    most = max((ranked[fault].errors for fault in roots if fault not in helpers), default=0)
+    minor = {f for f in roots if ranked[f].errors < MINOR * most and ranked[f].explains == {"errors"}}
+    leading = roots.keys() - helpers - minor or roots.keys()
+
+    roles = Roles()
+    for fault, one in ranked.items():
+        if fault in leading:
+            roles.roots.append(one)
+            # A setting exposes an outage. If that has not ended, what keeps it going is still unknown.
+            if fault.standing == "exposes" and fault.until is None:
+                one.confidence = weakest(one.confidence, "likely")
+        elif fault in helpers or fault in exposers or (fault in minor and fault.standing != "last-resort"):
+            roles.contributing.append(one)
+        elif fault in effects:
+            roles.effects.append(one)
+        elif _stands_alone(fault, chains):
+            roles.unrelated.append(Ranked(fault, fault.confidence))
+    for group in (roles.roots, roles.contributing, roles.effects):
+        group.sort(key=_order)
+    roles.unrelated.sort(key=lambda one: (not one.fault.shows, one.fault.until is not None, _order(one)))
+    return roles
+
+
+def _order(one: Ranked) -> tuple[object, ...]:
+    """By the symptoms that it explains, then by confidence, then by time."""
+    fault, kinds = one.fault, [symptom not in one.explains for symptom in SYMPTOMS]
+    return -round(one.errors), kinds, CONFIDENCES.index(one.confidence), str(fault.since), fault.code, fault.subject
+
+
+def _helpers(involved: list[Fault], ranked: dict[Fault, Ranked], chains: Chains) -> set[Fault]:
+    """What is wrong with a finalizer's controller or a webhook's backend is part of that fault's story."""
+    helpers = set()
+    for fault in involved:
         for helper in chains.links.helpers(fault):
-            # What is wrong with a finalizer's controller or a webhook's backend is part of that fault's story.
             deepest = chains.to(helper)[0].root
             if deepest is not fault and deepest.subject.kind != "Node":
-                helpers[deepest] = None
+                helpers.add(deepest)
                 ranked[fault].caused_by[deepest] = None
                 ranked[deepest].explains |= ranked[fault].explains
-                ranked[deepest].confidence = weakest(
-                    deepest.confidence, fault.values.get("owner_confidence") or "confirmed"
-                )
-
-    # Roots are ordered by the symptoms that they explain, then by confidence, then by time.
-    def order(fault: Fault) -> tuple[object, ...]:
-        one = ranked[fault]
-        kinds = [symptom not in one.explains for symptom in SYMPTOMS]
-        return (
-            -round(one.errors),
-            kinds,
-            CONFIDENCES.index(one.confidence),
-            str(fault.since or "~"),
-            fault.code,
-            fault.subject,
-        )
-
-    most = max((ranked[fault].errors for fault in roots if fault not in helpers), default=0)
-    minor = [f for f in roots if ranked[f].errors < MINOR * most and ranked[f].explains == {"errors"}]
-    first = [fault for fault in roots if fault not in helpers and fault not in minor] or list(roots)
-    # A guess by elimination about a few stray errors is no part of the story.
-    strays = [fault for fault in minor if fault.standing == "last-resort"]
-    second = [fault for fault in {**roots, **exposers, **helpers} if fault not in first and fault not in strays]
-    third = [fault for fault in effects if fault not in first and fault not in second]
-    placed = {*first, *second, *third}
-    rest = [fault for fault in faults if fault not in placed and _stands_alone(fault, chains)]
-    rest.sort(key=lambda fault: (not fault.shows, fault.until is not None, fault.code, fault.subject))
-    for fault in first:
-        # A setting exposes an outage. If that has not ended, what keeps it going is still unknown.
-        if fault.standing == "exposes" and fault.until is None:
-            ranked[fault].confidence = weakest(ranked[fault].confidence, "likely")
-    for fault in rest:
-        ranked[fault] = Ranked(fault, fault.confidence)
-    groups = [sorted(group, key=order) for group in (first, second, third)] + [rest]
-    return Roles(*([ranked[fault] for fault in group] for group in groups))
+                ranked[deepest].confidence = weakest(deepest.confidence, fault.help_confidence)
+    return helpers
 
 
 def _walk(incident: Incident, ranked: dict[Fault, Ranked], focus: Focus) -> tuple[dict[Fault, None], ...]:

@@ -54,6 +54,7 @@ class Fault:
     produces: list[Condition] = field(default_factory=list)
     explained_by: list[Condition] = field(default_factory=list)  # What produces these is the deeper cause.
     helped_by: list[Condition] = field(default_factory=list)  # What produces these contributes; this stays the cause.
+    help_confidence: Confidence = "confirmed"  # That those are the right subjects.
     # Where several faults explain one thing, causes come first. A setting that only "exposes" then contributes,
     # and a "last-resort" explanation is dropped.
     standing: Literal["cause", "exposes", "last-resort"] = "cause"

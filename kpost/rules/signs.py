@@ -67,8 +67,7 @@ def _of_event(facts: Facts, workload: Workload, event: Event) -> Sign | None:
         if pod and event.about.uid in (None, pod.metadata.uid) and not pod.deleted:
             ongoing = _still_waits(facts, pod, event)
         else:
-            deleted = (t.at for t in facts.terminations.get(workload, []) if t.name == pod_name)
-            ongoing, until = False, latest([until, next(deleted, None)])
+            ongoing, until = False, latest([until, facts.deleted_at(workload, pod_name)])
     else:
         ongoing = _still_short(facts, workload, event)
     sign = Sign(pod_name, event.text, event.first, None if ongoing else until, ongoing, event, event.text_path)

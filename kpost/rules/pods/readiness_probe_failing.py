@@ -87,7 +87,7 @@ def _of_event(facts: Facts, workload: Workload, event: Event) -> Sign | None:
     living = pod is not None and not pod.deleted and event.about.uid in (None, pod.metadata.uid)
     if pod and living and _runs_unready(facts, pod):
         return Sign(name, event.text, event.first, None, True, event, event.text_path)
-    deleted = next((t.at for t in facts.terminations.get(workload, []) if t.name == name and not living), None)
+    deleted = None if living else facts.deleted_at(workload, name)
     lasted = seconds_between(event.first, earliest([event.last, deleted])) or 0
     if lasted < BRIEF or not unready_by_probe(event, workload.template_of(pod if pod and living else name)):
         return None

@@ -24,7 +24,9 @@ def container_kill_failed(facts: Facts) -> Iterator[Fault]:
         assert first.pod
         # A table shows that others are Terminating too, though not since when.
         pods += [
-            pod for pod in deleted if pod.exists and pod.overdue is None and pod not in pods and pod.node == first.node
+            pod
+            for pod in deleted
+            if pod.exists and pod.overdue is None and pod.node == first.node and not _is_stalled(facts, pod)
         ]
         events, alive, logged = first.events_for("FailedKillPod"), _alive(facts, first), _logged(facts, first)
         message = events[-1].text if events else ""

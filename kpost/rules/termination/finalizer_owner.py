@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from kpost.citing import cite
 from kpost.facts import Facts
@@ -48,8 +49,9 @@ def owner_of(facts: Facts, held: Object, finalizer: str, besides: Workload | Non
     return Owner(best, "possible") if best else None
 
 
-def _words(name: str) -> set[str]:
-    return {word for word in re.split(r"[^a-z0-9]+", name.lower()) if len(word) > 2} - _COMMON_WORDS
+@cache
+def _words(name: str) -> frozenset[str]:
+    return frozenset(word for word in re.split(r"[^a-z0-9]+", name.lower()) if len(word) > 2) - _COMMON_WORDS
 
 
 def blocking_webhook(facts: Facts, held: Object, resource: str) -> tuple[Subject, Evidence] | None:

@@ -72,6 +72,7 @@ def _held(facts: Facts, subject: Subject, held: Object, resource: str, workload:
         shows="stuck",
         produces=[(State.OBJECT_HELD, Subject("Namespace", None, held.namespace))],
         helped_by=[(State.PODS_DOWN, owner.workload.subject)] if owner and not owner.healthy else [],
+        help_confidence=owner.confidence if owner else "possible",
     )
 
 
