@@ -20,6 +20,8 @@ from kpost.terms import Evidence
 TIME = pl.Datetime("us", "UTC")
 NO_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)  # What ages count back from when nothing dates the input.
 
+LOAD_BALANCER, INGRESS, SIDECAR = range(3)  # The tiers of proxies, from the outside in.
+
 # How a request failed, as a proxy or a caller saw it.
 FailureKind = Literal[
     "no-upstream",  # The proxy had no endpoint to try, or a client library had none.
@@ -194,7 +196,7 @@ class Tables:
     served: pl.DataFrame = _empty(SERVED)
     log_lines: pl.DataFrame = _empty(LOG_LINES)
     dns_queries: pl.DataFrame = _empty(DNS_QUERIES)
-    # Proxies by origin: 0 a load balancer, 1 an ingress, 2 a mesh sidecar. A request counts at the outermost only.
+    # The tier of each origin that is a proxy's log.
     proxy_tiers: dict[int, int] = field(default_factory=dict)
 
     units: list[Unit] = field(default_factory=list)

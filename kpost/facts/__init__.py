@@ -8,7 +8,8 @@ import polars as pl
 
 from kpost.facts.calls import Calls
 from kpost.facts.cluster import Cluster
-from kpost.facts.failures import Failure, by_service, find_failures
+from kpost.facts.failure_windows import by_service, find_failures
+from kpost.facts.failures import Failure
 from kpost.facts.notes import Notes
 from kpost.facts.readiness import Readiness
 from kpost.facts.restarts import Restart, find_restarts

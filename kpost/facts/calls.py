@@ -12,6 +12,7 @@ from kpost.facts.services import Services
 from kpost.facts.workloads import Template, Workload
 from kpost.kube.objects import ConfigMap, Container, Object, Secret, Service
 from kpost.kube.objects.pod_spec import Named
+from kpost.tables import INGRESS
 from kpost.terms import Evidence, Subject
 
 _URL = re.compile(r"(?P<scheme>[a-z][\w+:.-]*)://(?:[^/@\s]*@)?(?P<host>[A-Za-z0-9][\w.-]*)(?::(?P<port>\d{1,5}))?")
@@ -79,6 +80,9 @@ class Calls:
         if workload not in self._of:
             self._of[workload] = list(self._calls(workload, workload.sample)) if workload.sample else []
         return self._of[workload]
+
+    def callees(self, call: Call) -> list[Workload]:
+        return self.services.workloads(call.service.subject) if call.service else []
 
     def to(self, service: Subject) -> list[Call]:
         return self._to.get(service, [])
@@ -180,7 +184,7 @@ class Calls:
     @cached_property
     def ingress_controllers(self) -> list[Workload]:
         tiers = self.cluster.tables.proxy_tiers
-        logging = {self.cluster.writer_of(origin) for origin, tier in tiers.items() if tier == 1}
+        logging = {self.cluster.writer_of(origin) for origin, tier in tiers.items() if tier == INGRESS}
         return [
             workload
             for workload in self.cluster.workloads

@@ -7,8 +7,9 @@ from functools import cached_property
 import polars as pl
 
 from kpost.facts.calls import Calls
-from kpost.facts.failures import edge_origins
+from kpost.tables import INGRESS, LOAD_BALANCER
 from kpost.terms import Subject
+from kpost.timing import SECOND, earliest, latest
 
 
 class Traffic:
@@ -16,12 +17,22 @@ class Traffic:
         self.calls, self.tables = calls, calls.cluster.tables
 
     def totals(self) -> tuple[int, int] | None:
-        """Requests and 5xx at the outermost proxy."""
-        if not (origins := edge_origins(self.tables.proxy_tiers, outermost=True)):
+        """Requests and 5xx as clients saw them: at a load balancer while its log runs, and else at the ingress."""
+        outer, inner = self._origins(LOAD_BALANCER), self._origins(INGRESS)
+        if not outer and not inner:
             return None
-        there = pl.col("origin").is_in(origins)
-        requests = self.tables.traffic.select(pl.col("requests").filter(there).cast(pl.Int64).sum()).item()
-        return requests, int(self.tables.failed_requests.filter(there, outcome="error")["count"].sum())
+        logs = [self.tables.origins[origin] for origin in outer]
+        first, last = earliest(log.first for log in logs), latest(log.last for log in logs)
+
+        def counted(time: str) -> pl.Expr:
+            seen_outside = pl.col(time).is_between(first - SECOND, last + SECOND) if first and last else pl.lit(False)
+            return pl.col("origin").is_in(outer) | (pl.col("origin").is_in(inner) & ~seen_outside.fill_null(False))
+
+        requests = self.tables.traffic.select(pl.col("requests").filter(counted("second")).cast(pl.Int64).sum()).item()
+        return requests, int(self.tables.failed_requests.filter(counted("start"), outcome="error")["count"].sum())
+
+    def _origins(self, tier: int) -> list[int]:
+        return [origin for origin, its_tier in self.tables.proxy_tiers.items() if its_tier == tier]
 
     def seconds(self, service: Subject | None, upstream: str | None = None) -> pl.DataFrame:
         """`second` and `requests`, for a Service or else for an upstream that names none."""
@@ -43,11 +54,12 @@ class Traffic:
     def _by_upstream(self) -> dict[str | None, pl.DataFrame]:
         """Only of Services with failures: nothing asks about the rest, and they are most of a large log."""
         names = [name for names in self._upstreams.values() for name in names] + self._failing
-        origins = edge_origins(self.tables.proxy_tiers, outermost=False)
-        rows = self.tables.traffic.filter(
-            pl.col("origin").is_in(origins), pl.col("upstream").is_in(names, nulls_equal=True)
-        )
-        return {key[0]: part for key, part in rows.partition_by("upstream", as_dict=True).items()}
+        rows = self.tables.traffic.filter(pl.col("upstream").is_in(names, nulls_equal=True))
+        parts: dict[str | None, pl.DataFrame] = {}
+        for tier in (LOAD_BALANCER, INGRESS):  # Where both know an upstream by one name, the ingress counts.
+            own = rows.filter(pl.col("origin").is_in(self._origins(tier)))
+            parts |= {key[0]: part for key, part in own.partition_by("upstream", as_dict=True).items()}
+        return parts
 
     @cached_property
     def _failing(self) -> list[str]:

@@ -7,7 +7,8 @@ from math import ceil
 import polars as pl
 
 from kpost.facts import Facts
-from kpost.facts.failures import WINDOW_GAP, Failure
+from kpost.facts.failure_windows import WINDOW_GAP
+from kpost.facts.failures import Failure
 from kpost.model import ErrorWindow
 from kpost.story import Impact, Tick
 from kpost.timing import SECOND, earliest, latest, overlap

@@ -1,7 +1,5 @@
 """What single lines of applications, CoreDNS and nodes mean."""
 
-# ruff: noqa: E501 - samples stay on one line, as they were written
-
 from datetime import UTC, datetime
 
 import pytest

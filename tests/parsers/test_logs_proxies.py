@@ -1,7 +1,5 @@
 """Proxies' access logs, under each wrapper."""
 
-# ruff: noqa: E501 - samples stay on one line, as they were written
-
 import json
 import random
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """Terminal text gives the objects that JSON would."""
 
-# ruff: noqa: E501 - samples stay on one line, as they were written
-
 import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path

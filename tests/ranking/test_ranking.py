@@ -138,3 +138,23 @@ def test_a_sliver_of_errors_does_not_hide_what_is_down(scene):
     report = scene.analyze()
     assert subjects(report.root_causes) == ["export"]
     assert [(other.subject.name, other.errors) for other in report.story.others] == [("web", 4)]
+
+
+def balancer_lines(seconds, status, target_status):
+    return "".join(
+        f"https {at(s)[:-1]}.000000Z app/edge/50dc 192.0.2.1:2817 10.0.1.1:80 0.000 0.001 0.000 {status} {target_status} "
+        f'34 366 "GET https://shop.example.com:443/cart HTTP/1.1" "curl/8" - - '
+        f'arn:aws:elasticloadbalancing:us-east-2:123456789012:targetgroup/edge/73e2 "Root=1-{s}" "-" "-" 0 '
+        f'{at(s)[:-1]}.000000Z "forward" "-" "-"\n'
+        for s in seconds
+    )
+
+
+def test_a_request_that_two_proxies_logged_counts_once(scene):
+    scene.requests(range(-900, -890), 503)  # Before the load balancer's log begins.
+    scene.requests(range(-300, -280), 503)
+    scene.files["balancer.log"] = balancer_lines(range(-300, -280), 503, 503) + balancer_lines(
+        range(-60, -55), 502, "-"
+    )
+    report = scene.analyze()
+    assert (report.edge.errors, [window.errors for window in report.error_windows]) == (35, [10, 20, 5])

@@ -235,3 +235,13 @@ def test_endpoints_stale_near_miss_of_the_moment_after_a_deletion(scene):
     scene.requests(range(-60, -3), to="10.0.0.99")
     scene.requests(range(-3, 0), 502, to="10.0.0.99")
     assert "endpoints-stale" not in found(scene.analyze())
+
+
+def test_selector_mismatch_fires_when_nothing_is_left_behind_a_service(scene):
+    scene.service("other", pods=scene.deployment("other"))
+    scene.service("web")
+    assert [(f.code, f.confidence) for f in scene.analyze().unrelated] == [("selector-mismatch", "possible")]
+    scene.requests(LAST_MINUTE, 503)
+    cause, document = diagnosis(scene)
+    assert cause == ("selector-mismatch", "shop/web", "likely")
+    assert "no pod or workload matches" in document

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from kpost.parsers.logs.patterns import collected, ip_of, port_of
-from kpost.parsers.logs.proxies.proxy import SIDECAR, Proxy
+from kpost.parsers.logs.proxies.proxy import Proxy
 from kpost.parsers.logs.rows import Pile, ProxyTier, Rows, fold
 from kpost.parsers.logs.times import Clock
 from kpost.source import Origin
-from kpost.tables import FAILED_REQUESTS, SERVED, TIME, TRAFFIC, UPSTREAMS
+from kpost.tables import FAILED_REQUESTS, SERVED, SIDECAR, TIME, TRAFFIC, UPSTREAMS
 
 _START, _OUTCOME = pl.col("start"), pl.col("outcome")
 _ZONE = re.compile(r"\S+(Z|[+-][01]\d:[0-5]\d) ")

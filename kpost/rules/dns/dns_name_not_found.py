@@ -18,7 +18,6 @@ from kpost.terms import Confidence, Subject, strongest
 from kpost.timing import within
 
 _NO_ANSWER = ("dns-failure", "timeout", "other", "refused", "no-upstream")  # As client libraries retell it.
-_MOST_CALLEES = 50
 
 
 @rule("dns-name-not-found", needs=["services", "pod-logs"])
@@ -29,27 +28,14 @@ def dns_name_not_found(facts: Facts) -> Iterator[Fault]:
             host = failure.host or (
                 _unanswered_name(facts, failure.caller) if failure.kind == "name-not-found" else None
             )
-            caller = _asker(facts, failure.caller, host)
-            if host and not is_address(host) and (confidence := _judge(facts, failure, caller, host)):
-                groups[caller].append((host, failure, confidence))
+            if host and not is_address(host) and (confidence := _judge(facts, failure, failure.caller, host)):
+                groups[failure.caller].append((host, failure, confidence))
     for caller, found in groups.items():
         claims = {failure: failure.count for _, failure, _ in found}
         yield _fault(facts, caller, found[0][0], claims, strongest(*(confidence for *_, confidence in found)))
     for workload in silent_sufferers(facts):
         if host := _unanswered_name(facts, workload):
             yield _fault(facts, workload, host, {}, "likely")
-
-
-def _asker(facts: Facts, logger: Workload, host: str | None) -> Workload:
-    """gRPC hands a callee's error up verbatim, so a log may name a host that only a workload further down calls."""
-    queue = [logger]
-    for workload in queue:
-        calls = facts.calls.of(workload)
-        if any(call.host == host for call in calls):
-            return workload
-        callees = (w for call in calls if call.service for w in facts.services.workloads(call.service.subject))
-        queue += [callee for callee in dict.fromkeys(callees) if callee not in queue and len(queue) < _MOST_CALLEES]
-    return logger
 
 
 def _lookup(facts: Facts, caller: Workload, host: str) -> Lookup:

@@ -37,6 +37,8 @@ def selector_mismatch(facts: Facts) -> Iterator[Fault]:
             yield _all_missed(facts, service, miss, failures)
         elif failures and selected:
             yield from _since_mended(facts, service, failures)
+        elif not selected and not miss:
+            yield from _nothing_behind(facts, service, failures)
 
 
 def _all_missed(facts: Facts, service: Service, miss: NearMiss, failures: list[Failure]) -> Fault:
@@ -113,3 +115,24 @@ def _since_mended(facts: Facts, service: Service, failures: list[Failure]) -> It
         produces=[(State.SERVICE_BROKEN, service.subject)],
         standing="cause" if is_plain else "last-resort",
     )
+
+
+def _nothing_behind(facts: Facts, service: Service, failures: list[Failure]) -> Iterator[Fault]:
+    """No pod or template comes near the selector: its workload was deleted, or never deployed."""
+    cluster, selector = facts.cluster, service.spec.selector or {}
+    holders = facts.services.holders(service)
+    if not holders or facts.services.endpoints(service) or not cluster.listed("Pod", service.namespace):
+        return
+    claims = all_of(filter(found_no_endpoint, failures))
+    # With no failure, a spare Service of a workload that runs (a canary's, say) is not worth a line.
+    if claims or not any(cluster.labelled(service.namespace, {key: value}) for key, value in selector.items()):
+        yield Fault(
+            service.subject,
+            [cite(service, "spec/selector"), *cite_endpoints(holders), *cite_claims(claims)],
+            "likely" if claims else "possible",
+            since=onset(claims),
+            values=claim_values(facts, claims)
+            | {"workload": None, "wanted": selector, "selector": None, "mended": False},
+            failures=claims,
+            standing="last-resort" if claims else "cause",
+        )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kpost.citing import cite
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
+from kpost.facts.workloads import Template
 from kpost.kube.objects import Service
 from kpost.kube.objects.network import ServicePort
 from kpost.path.claims import SETTLING, began, cite_claims, claim_values, end_of, mended, onset, predicted
@@ -58,8 +59,7 @@ def _fault(facts: Facts, service: Service, port: ServicePort, failures: list[Fai
         service.subject,
         [cite(service, f"spec/ports/{index}/{field}"), *gap.evidence, *cite_claims(claims)],
         confidence,
-        # Where the pods' port names were not printed, all that shows is that the target port leads to none.
-        "port" if gap.detail == "name" and crew.template and crew.template.holder.partial else gap.detail,
+        "port" if gap.detail == "name" and _names_are_unknown(crew.template) else gap.detail,
         since=began(claims, set_at(service, "ports"), earliest(pod.metadata.creation_timestamp for pod in crew.pods)),
         slack=service.slack,
         values=claim_values(facts, claims)
@@ -129,3 +129,9 @@ def _since_mended(facts: Facts, service: Service, failures: list[Failure]) -> It
             failures=claims,
             produces=[(State.SERVICE_BROKEN, service.subject)],
         )
+
+
+def _names_are_unknown(template: Template | None) -> bool:
+    """Older kubectl prints no port names. All that shows then is that the target port leads to none of the ports."""
+    ports = [port for container in template.spec.containers for port in container.ports] if template else []
+    return bool(template and template.holder.partial) and not any(port.name for port in ports)

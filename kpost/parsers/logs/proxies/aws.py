@@ -3,8 +3,9 @@
 import polars as pl
 
 from kpost.parsers.logs.patterns import BODY, ISO_TIME, code, for_polars, groups, number
-from kpost.parsers.logs.proxies.proxy import LOAD_BALANCER, STATUS, Proxy, first_of, outcome
+from kpost.parsers.logs.proxies.proxy import STATUS, Proxy, first_of, outcome
 from kpost.parsers.logs.times import iso_time, lasting, parsed
+from kpost.tables import LOAD_BALANCER
 
 _SECONDS = r"-?[\d.]+"
 # A classic line opens with its time, which has been taken off as if it were a wrapper's.

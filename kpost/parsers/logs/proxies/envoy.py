@@ -3,8 +3,9 @@
 import polars as pl
 
 from kpost.parsers.logs.patterns import ISO_TIME, code, groups, json_value, number
-from kpost.parsers.logs.proxies.proxy import INGRESS, SIDECAR, STATUS, Proxy, first_of, outcome, without_protocol
+from kpost.parsers.logs.proxies.proxy import STATUS, Proxy, first_of, outcome, without_protocol
 from kpost.parsers.logs.times import iso_time, lasting
+from kpost.tables import INGRESS, SIDECAR
 
 _OPENING = rf'^\[{ISO_TIME}\] "[^"]*" \d+ [A-Za-z,-]+ '
 # Istio's versions differ in what stands between the flags and the byte counts.

@@ -3,8 +3,9 @@
 import polars as pl
 
 from kpost.parsers.logs.patterns import code, groups, number
-from kpost.parsers.logs.proxies.proxy import INGRESS, STATUS, Proxy, first_of, outcome, without_protocol
+from kpost.parsers.logs.proxies.proxy import STATUS, Proxy, first_of, outcome, without_protocol
 from kpost.parsers.logs.times import lasting, parsed
+from kpost.tables import INGRESS
 
 _TIME = r"\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d\.\d{3}"
 _LINE = (

@@ -5,9 +5,9 @@ from datetime import datetime
 import polars as pl
 
 from kpost.parsers.logs.patterns import BODY, COMMON_TIME, code, ip_of, json_value, number, split
-from kpost.parsers.logs.proxies.proxy import INGRESS, STATUS, Proxy, first_of, outcome, without_protocol
+from kpost.parsers.logs.proxies.proxy import STATUS, Proxy, first_of, outcome, without_protocol
 from kpost.parsers.logs.times import common_time, iso_time, lasting, parsed
-from kpost.tables import TIME
+from kpost.tables import INGRESS, TIME
 
 _SUCCESS = r'HTTP/[0-9.]+" (?:[123][0-9]|4[0-8])[0-9] '
 

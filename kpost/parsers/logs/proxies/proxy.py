@@ -7,7 +7,6 @@ import polars as pl
 
 from kpost.tables import FailureKind
 
-LOAD_BALANCER, INGRESS, SIDECAR = range(3)
 STATUS = pl.col("status")
 
 Step = Callable[[pl.LazyFrame], pl.LazyFrame]

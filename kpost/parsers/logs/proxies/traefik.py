@@ -3,8 +3,9 @@
 import polars as pl
 
 from kpost.parsers.logs.patterns import COMMON_TIME, code, groups, json_value, number
-from kpost.parsers.logs.proxies.proxy import INGRESS, STATUS, Proxy, first_of, outcome, without_protocol
+from kpost.parsers.logs.proxies.proxy import STATUS, Proxy, first_of, outcome, without_protocol
 from kpost.parsers.logs.times import common_time, iso_time, lasting
+from kpost.tables import INGRESS
 
 _LINE = (
     rf'^(?P<client>\S+) \S+ \S+ \[(?P<time>{COMMON_TIME})\] "(?P<request>[^"]*)" (?P<status>\d+|-) (?P<size>\S+) '
