@@ -82,9 +82,14 @@ def volume_unavailable(space):
     start(space, "web", replicas=1, pod=pod).saw_event("unbound")
 
 
+def dependency_failing(space):
+    call(serve(space, "web", **PLAIN), f"{space}/cli", "http://web:81/items", TIMEOUT_S=1).fails(6, then=0)
+
+
 FAULTS = [
     finalizer_stuck, selector_mismatch, target_port_mismatch, scaled_to_zero, image_pull_failed,
     readiness_probe_failing, liveness_probe_killing, config_missing, quota_exceeded, volume_unavailable,
+    dependency_failing,
 ]  # fmt: skip
 
 
@@ -103,9 +108,9 @@ def shell(lab, namespace, tmp_path):
 
 
 def verification(step):
-    """A step's verifying line with the functions that it may call, made to give up soon."""
-    lines = [line for line in step.splitlines() if "# verify:" in line or re.match(r"\w+\(\) ", line)]
-    return re.sub(r"--timeout=\w+", "--timeout=2s", "\n".join(lines))
+    """A step's verifying line with what it relies on, made to give up soon."""
+    lines = [line for line in step.splitlines() if re.search(r"# verify:|^\w+\(\) |kpost collect", line)]
+    return re.sub(r"--timeout=\w+", "--timeout=2s", "\n".join(lines)).replace("sleep 45; ", "")
 
 
 @pytest.mark.parametrize("stage", FAULTS, ids=lambda stage: stage.__name__)
@@ -141,7 +146,7 @@ def test_the_printed_steps_clear_the_fault(lab, namespace, shell, tmp_path, stag
 def recorded_object(recording, space, kind, name):
     """As it could be created again, with no pods."""
     with tarfile.open(recording) as archive:
-        dump = next(member for member in archive if Path(member.name).name.startswith(kind[:-1]))
+        dump = next(name for name in archive.getnames() if re.search(rf"/{kind[:-1]}\w+\.json$", name))
         items = json.load(archive.extractfile(dump))["items"]
     found = next(one for one in items if (one["metadata"]["namespace"], one["metadata"]["name"]) == (space, name))
     spec = {key: value for key, value in found["spec"].items() if key not in ("clusterIP", "clusterIPs", "replicas")}

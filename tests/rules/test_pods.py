@@ -96,7 +96,7 @@ def test_oom_killed_fires_with_commands_that_suit_the_owner(scene, kind, printed
     pod = web(scene, container=LIMITED)
     crash(scene, pod, 137, "OOMKilled")
     own(scene, pod, kind)
-    lines = commands(diagnosed(scene, "oom-killed"))[0].splitlines()
+    lines = [line for line in commands(diagnosed(scene, "oom-killed"))[0].splitlines() if line[0] != "#"]
     assert len(lines) == len(printed)
     assert all(text in line for text, line in zip(printed, lines, strict=True))
 
