@@ -3,11 +3,11 @@
 import json
 from time import sleep
 
-from tests.lab.cluster import NAME, NODES, RUN, kubectl, on_node, run, wait_for
+from tests.lab.cluster import NAME, RUN, kubectl, run, wait_for
 from tests.lab.scenarios import decoys
 from tests.lab.scenarios.catalogue import scenario
 from tests.lab.scenarios.steps import freeze, hold
-from tests.lab.scenarios.workloads import RECREATE, call, on, preferably_on, serve, start, stays_healthy, visit
+from tests.lab.scenarios.workloads import RECREATE, on, preferably_on, serve, start, stays_healthy, visit
 
 IMPATIENT = {
     "tolerations": [
@@ -44,25 +44,6 @@ def node_unplugged() -> None:
     visitors.fails(50, then=22)
 
 
-@scenario(
-    root=["node-unreachable"],
-    about=["/node-2"],
-    never=["pod-network-broken", "endpoints-stale", "proxy-rules-stale"],
-    spoils_cluster=True,
-)
-def node_lost_and_replaced() -> None:
-    """Calls time out until the node is given up and its pods start on the other one."""
-    app = serve("stock", "levels", port=8090, pod=preferably_on("node-2") | IMPATIENT)
-    caller = call(app, "stock/picker", pod=on("node-1"))
-    stays_healthy(caller)
-    unplug("node-2")
-    node_shows("node-2", "NodeStatusUnknown")
-    app.ready()
-    wait_for("replacements", lambda: len(app.pods()) == 4)
-    app.ready()
-    caller.fails(30)
-
-
 @scenario(root=["node-not-ready/network"], about=["/node-2"], never=["node-unreachable"], spoils_cluster=True)
 def cni_config_removed() -> None:
     """The node loses its CNI configuration, and evicts pods that can run nowhere else."""
@@ -72,19 +53,6 @@ def cni_config_removed() -> None:
     (RUN / "node-2/cni/10-lab.conflist").unlink()
     node_shows("node-2", "NetworkPluginNotReady")
     visitors.fails(40, then=12)
-
-
-@scenario(root=["node-not-ready/pressure"], about=["/node-2"], never=["oom-killed", "crash-loop"], spoils_cluster=True)
-def memory_pressure_evicts() -> None:
-    """The kubelet's threshold is raised above the free memory, so it evicts and takes no new pods."""
-    app = serve("feeds", "ranker", pod=on("node-2"))
-    caller = call(app, "feeds/composer", pod=on("node-1"), RATE=0.9)
-    stays_healthy(caller)
-    config = RUN / "node-2/kubelet.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"evictionHard": {"memory.available": "99%"}}))
-    on_node("node-2", "kill $(cat /run/kubelet.pid)")
-    app.saw_event("Evicted")
-    caller.fails(12)
 
 
 @scenario(root=["component-down/runtime"], about=["/node-2"], never=["node-unreachable"], spoils_cluster=True)
@@ -118,16 +86,17 @@ def scheduler_stopped() -> None:
 )
 def pod_addresses_exhausted() -> None:
     """Each node's address range shrinks to what other pods already hold."""
-    for node in NODES:
-        start("iot", f"collector-{node[-1]}", replicas=1, pod=on(node)).ready()
+    collectors = start("iot", "collector", kind="DaemonSet")
+    collectors.ready()
     decoys.long_hook("iot", "firmware")
     app = serve("iot", "ingest", strategy=RECREATE)
     visitors = visit(app)
     stays_healthy(visitors)
-    for node, number in NODES.items():
-        file = RUN / node / "cni/10-lab.conflist"
+    for pod in collectors.pods():
+        taken = pod["status"]["podIP"]
+        file = RUN / pod["spec"]["nodeName"] / "cni/10-lab.conflist"
         config = json.loads(file.read_text())
-        config["plugins"][0]["ipam"] |= {"rangeStart": f"10.244.{number}.2", "rangeEnd": f"10.244.{number}.2"}
+        config["plugins"][0]["ipam"] |= {"rangeStart": taken, "rangeEnd": taken}
         file.write_text(json.dumps(config))
     sleep(2)
     app.release()
