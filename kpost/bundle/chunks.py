@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 
 CHUNK = 1 << 20  # Larger chunks fall out of the processor's cache between one pass over them and the next.
+_Item = bytes | Exception | None
 
 
 class Chunks:
@@ -62,8 +63,9 @@ def read_from(read: Callable[[int], bytes]) -> Iterator[bytes]:
 
 
 def ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
-    """Runs `chunks` in a thread, a little ahead of the reader. Decompressors let go of the interpreter's lock."""
-    ready: queue.Queue[bytes | Exception | None] = queue.Queue(12)
+    """Runs `chunks` in a thread, a little ahead of the reader. Decompressors let go of the interpreter's lock,
+    and a pipe that stalls holds up only that thread."""
+    ready: queue.Queue[_Item] = queue.Queue(12)
     abandoned = threading.Event()
 
     def produce() -> None:
@@ -78,7 +80,7 @@ def ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
 
     threading.Thread(target=produce, name="unpack", daemon=True).start()
     try:
-        while (chunk := ready.get()) is not None:
+        while (chunk := _awaited(ready)) is not None:
             if isinstance(chunk, Exception):
                 raise chunk
             yield chunk
@@ -87,3 +89,10 @@ def ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
         with suppress(queue.Empty):
             while True:
                 ready.get_nowait()
+
+
+def _awaited(ready: queue.Queue[_Item]) -> _Item:
+    """In short waits: Polars makes a blocked call resume after Ctrl-C, so Python would not get to hear of it."""
+    while True:
+        with suppress(queue.Empty):
+            return ready.get(timeout=0.1)

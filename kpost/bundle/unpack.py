@@ -56,7 +56,7 @@ class Unpacker:
             if path == "-":
                 # Unbuffered, since a thread that waits inside a buffered reader keeps Python from exiting.
                 read = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer).read
-                yield from self._open(File(input, "stdin", "stdin", Chunks(self._counted(read)), is_input=True))
+                yield from self._open(File(input, "stdin", "stdin", Chunks(ahead(self._counted(read))), is_input=True))
             for file in files:
                 yield from self._from_disk(input, Path(path), file)
 
@@ -77,8 +77,8 @@ class Unpacker:
             return
         with handle:
             path = _printable(Path(os.path.abspath(file)).as_posix())
-            content = Chunks(self._until_damage(name, self._counted(handle.read)))
-            on_disk = file if file.is_file() else None
+            on_disk, chunks = file if file.is_file() else None, self._counted(handle.read)
+            content = Chunks(self._until_damage(name, chunks if on_disk else ahead(chunks)))
             yield from self._open(File(input, name, path, content, on_disk=on_disk, is_input=file == root))
 
     def _open(self, file: File) -> Iterator[File]:

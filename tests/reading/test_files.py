@@ -4,8 +4,12 @@ import io
 import lzma
 import os
 import random
+import signal
+import subprocess
 import sys
 import tarfile
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -197,3 +201,16 @@ def test_the_manual_states_every_limit():
 @pytest.mark.parametrize("ending", ["\r", "\r\n", "\r\r\n"])
 def test_a_log_is_counted_alike_whatever_ends_its_lines(read_text, ending):
     assert read_text(access_log(range(9), 502).replace("\n", ending)).failed_requests["line"].max() == 9
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_ctrl_c_ends_a_wait_for_a_stalled_pipe(compress):
+    command = [sys.executable, "-m", "kpost", "analyze", "-", "-o", "-"]
+    listening = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=listening) as process:
+        # More than a pipe holds, so the write ends only once kpost is reading.
+        process.stdin.write(compress(tar({"noise": random.Random(1).randbytes(4 << 20)}))[: 3 << 20])
+        process.stdin.flush()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
