@@ -279,3 +279,12 @@ def test_volume_unavailable_near_miss_a_claim_that_bound_at_once(scene):
     claim_and_volume(scene, "Bound")
     scene.event(pod, "FailedScheduling", f"0/2 nodes are available: {UNBOUND}.", -7202)
     assert "volume-unavailable" not in found(scene.analyze())
+
+
+@pytest.mark.parametrize(("env", "offered"), [([], True), ([{"name": "QUEUE_URL", "value": ""}], False)])
+def test_crash_loop_fires_and_sets_only_a_variable_that_the_spec_lacks(scene, env, offered):
+    (pod,) = scene.deployment(replicas=1, container={"env": env})
+    ended = {"terminated": {"exitCode": 1, "finishedAt": at(-20)}}
+    set_unready(pod, -300, {"waiting": {"reason": "CrashLoopBackOff"}}, ended, restarts=5)
+    scene.log(pod, [(-20, "FATAL environment variable QUEUE_URL is required")])
+    assert scene.analyze().root_causes[0].values["unset_variable"] == ("QUEUE_URL" if offered else None)
