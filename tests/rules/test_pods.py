@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import at, found
+from tests.builders import at, found, set_unready
 from tests.outages import crash, diagnosed, hold, own, refuse, released, unplace, unready, web
 from tests.render.documents import commands, markdown
 
