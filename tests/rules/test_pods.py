@@ -28,10 +28,11 @@ def kill_by_probe(scene, pod, message):
 def claim_and_volume(scene, phase="Pending", **volume):
     wanted = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disk"}
     spec = wanted | {"resources": {"requests": {"storage": "2Gi"}}, "selector": {"matchLabels": {"tier": "fast"}}}
-    scene.add("PersistentVolumeClaim", "data", spec=spec, status={"phase": phase})
+    claim = scene.add("PersistentVolumeClaim", "data", spec=spec, status={"phase": phase})
     metadata = {"labels": {"tier": volume.pop("tier", "fast")}}
     offer = wanted | {"capacity": {"storage": "2Gi"}} | volume
     scene.add("PersistentVolume", "disk-1", None, metadata=metadata, spec=offer, status={"phase": "Available"})
+    return claim
 
 
 @pytest.mark.parametrize(
@@ -238,6 +239,14 @@ def test_volume_unavailable_fires_on_a_claim_that_does_not_bind(scene, detail, v
     unplace(scene, web(scene, spec=WITH_CLAIM), UNBOUND)
     claim_and_volume(scene, **volume)
     assert said in diagnosed(scene, f"volume-unavailable/{detail}")
+
+
+@pytest.mark.parametrize(("detail", "offered"), [("capacity", "disk"), ("storage-class", "tape")])
+def test_volume_unavailable_fires_on_the_class_only_if_no_free_volume_has_it(scene, detail, offered):
+    unplace(scene, web(scene, spec=WITH_CLAIM), UNBOUND)
+    claim = claim_and_volume(scene, capacity={"storage": "1Gi"}, storageClassName=offered)
+    scene.event(claim, "ProvisioningFailed", 'storageclass.storage.k8s.io "disk" not found', -100, -5)
+    diagnosed(scene, f"volume-unavailable/{detail}")
 
 
 def test_volume_unavailable_fires_on_a_missing_claim(scene):

@@ -71,9 +71,12 @@ def _mismatch(facts: Facts, live: Claim) -> tuple[str | None, dict[str, Any], li
     manifest = facts.tables.manifests.get((live.kind, live.namespace, live.name))
     claim = manifest if live.partial and isinstance(manifest, Claim) else live
     wanted_class = live.spec.storage_class_name or ""
-    for event in facts.cluster.events_of(live, "ProvisioningFailed", "ExternalProvisioning"):
-        return "storage-class", {"wanted": wanted_class}, [cite(event, event.text_path)]
     volumes = [v for v in facts.cluster.all(PersistentVolume) if claim.spec.volume_name in (None, v.name)]
+    # Volumes made by hand need no StorageClass, yet a claim that fits none of them is told that its class is missing.
+    by_hand = any(v.spec.storage_class_name == wanted_class and v.status.phase == "Available" for v in volumes)
+    for event in facts.cluster.events_of(live, "ProvisioningFailed", "ExternalProvisioning"):
+        if not (by_hand and "not found" in event.text):
+            return "storage-class", {"wanted": wanted_class}, [cite(event, event.text_path)]
     if not volumes:
         classless = facts.cluster.get(StorageClass, None, wanted_class) is None
         return "storage-class" if classless else None, {"wanted": wanted_class}, []
