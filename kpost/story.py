@@ -41,7 +41,9 @@ class Impact:
     requests_after: int | None = None
     abandoned: int = 0  # The client gave up (499).
     retried: int = 0  # Succeeded after a failed attempt.
-    paths: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # Of a sample of the requests, as are the clients.
+    clients: list[str] = field(default_factory=list)  # The workload that had the address, or else the address.
+    first_took: float = 0  # Seconds from the first failed request's start to its log line.
 
 
 @dataclass

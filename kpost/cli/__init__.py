@@ -25,8 +25,8 @@ app.command(add_help_option=False, context_settings={"allow_extra_args": True, "
     collect.collect
 )
 app.command()(analyze.analyze)
-app.command()(trace.trace)
-app.command()(reach.reach)
+app.command(short_help="Walk one request through the network's layers.")(trace.trace)
+app.command(short_help="Say which workload may reach which.")(reach.reach)
 app.command()(diff.diff)
 app.command()(explain.explain)
 app.command()(collect.export_collector)

@@ -15,6 +15,8 @@ from kpost.terms import Subject
 from kpost.timing import earliest, seconds_between, within
 
 EVENTS_LIVE = 3600
+# With one of these, a Ready condition clears no node.
+_ON_A_NODE = {"container-kill-failed", "component-down", "node-not-ready", "node-unreachable", "pod-network-broken"}
 
 
 def ruled_out(facts: Facts, incident: Incident, roles: Roles, workloads: list[Workload]) -> Iterator[Remark]:
@@ -26,21 +28,24 @@ def ruled_out(facts: Facts, incident: Incident, roles: Roles, workloads: list[Wo
     steady = all(
         c and c.status == "True" and within(c.last_transition_time, incident.start, 1e10, 0) for c in conditions
     )
-    if nodes and steady and conditions[0] and not codes & {"container-kill-failed", "component-down", "node-not-ready"}:
+    if nodes and steady and conditions[0] and not codes & _ON_A_NODE:
         evidence = [cite(nodes[0], nodes[0].status.path_of(conditions[0]))]
         yield Remark("node-down", None, {"nodes": len(nodes)}, evidence)
     if errors and all(failure.kind == "no-upstream" for failure in errors):
         yield Remark("application-answered", errors[0].service, {}, errors[0].cite())
-    if errors and all(failure.source == "edge" and failure.kind not in ("timeout", "slow") for failure in errors):
+    # A dropped packet also shows as a client that gave up, and a pod's own 5xx may come from its blocked calls.
+    stalled = any(failure.outcome == "abandoned" for failure in incident.failures)
+    prompt = all(f.source == "edge" and f.kind in ("no-upstream", "refused", "reset", "bad-gateway") for f in errors)
+    if errors and prompt and not stalled and not any(code.startswith(("policy-", "dns-")) for code in codes):
         known = facts.cluster.listed("NetworkPolicy")
         values: dict[str, object] = {
             "policies": len(facts.cluster.all(NetworkPolicy)) if known else None,
             "kinds": sorted({f.kind for f in errors}),
         }
         yield Remark("dns-or-policy", errors[0].service, values, errors[0].cite())
-    elif errors and all(failure.kind == "refused" for failure in errors):
+    elif errors and all(failure.kind == "refused" for failure in errors) and not stalled:
         yield Remark("policy-drop", errors[0].service, {}, errors[0].cite())
-    for ranked in roles.unrelated[:2]:
+    for ranked in roles.unrelated[:2] if roles.roots else []:  # With no cause found, any of them may be it.
         fault = ranked.fault
         if errors and fault.shows and facts.cluster.workload(fault.subject) not in workloads:
             values = {"code": fault.code, "since": fault.since, "onset": incident.start}
@@ -77,7 +82,7 @@ def gaps(facts: Facts, incident: Incident | None, roles: Roles, trigger: Remark 
         yield Remark(
             "who-changed",
             trigger.subject,
-            {"manager": trigger.values.get("manager")},
+            {"manager": trigger.values.get("manager"), "created": trigger.kind == "created"},
             trigger.evidence[-1:],
             trigger.at,
         )

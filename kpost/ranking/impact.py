@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 from math import ceil
+from typing import Any
 
 import polars as pl
 
@@ -11,9 +12,11 @@ from kpost.facts.failure_windows import WINDOW_GAP
 from kpost.facts.failures import Failure
 from kpost.model import ErrorWindow
 from kpost.story import Impact, Tick
-from kpost.timing import SECOND, earliest, latest, overlap
+from kpost.terms import Evidence
+from kpost.timing import SECOND, earliest, latest, overlap, seconds_between, within
 
 TICKS = 36
+MOST_SAMPLED = 5
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
 
 
@@ -81,7 +84,10 @@ def _impact(facts: Facts, group: list[Failure]) -> Impact:
         kinds[failure.kind] += failure.count
         statuses.update(failure.statuses)
     requests, total = _requests(facts, shown, start, end), sum(kinds.values())
-    paths = first.rows["request"].drop_nulls().unique().sort().to_list() if "request" in first.rows.columns else []
+    opening = min(shown, key=lambda failure: str(failure.start))
+    took = seconds_between(opening.rows["start"][0], opening.rows["end"][0])
+    pods = {address: facts.cluster.pod_at(address, start) for address in _sampled(shown, "client")}
+    clients = (str(facts.cluster.workload_of(p).subject) if p else address for address, p in pods.items())
     return Impact(
         source=first.source,
         service=first.service,
@@ -94,14 +100,32 @@ def _impact(facts: Facts, group: list[Failure]) -> Impact:
         kinds=dict(kinds.most_common()),
         statuses=dict(statuses.most_common()),
         ongoing=any(failure.ongoing for failure in shown),
-        evidence=first.cite(2),
+        evidence=_first_and_last(opening, shown, end),
         windows=len(_windows(group)),
         requests_before=_requests(facts, shown, None, start - SECOND) if start else None,
         requests_after=_requests(facts, shown, end + SECOND, None) if end else None,
         abandoned=sum(failure.count for failure in group if failure.outcome == "abandoned"),
         retried=sum(failure.count for failure in group if failure.outcome == "retried"),
-        paths=paths[:5],
+        paths=_sampled(shown, "request"),
+        clients=list(dict.fromkeys(clients)),
+        first_took=took or 0,
     )
+
+
+def _sampled(failures: list[Failure], column: str) -> list[str]:
+    """The most frequent values. A row holds those of one request for each second."""
+    seen = Counter(
+        value for f in failures if column in f.rows.columns for value in f.rows[column].head(1000).drop_nulls()
+    )
+    return sorted(seen, key=lambda value: (-seen[value], value))[:MOST_SAMPLED]
+
+
+def _first_and_last(opening: Failure, failures: list[Failure], end: datetime | None) -> list[Evidence]:
+    """A long run keeps the text of its early lines only, and none of those may stand for its end."""
+    closing = max(failures, key=lambda failure: (failure.end == end, failure.count))
+    quoted_until: Any = closing.rows.filter(closing.rows["text"].is_not_null())["end"].max()
+    last = closing.cite(2)[-1:] if end is None or within(quoted_until, end, 1, 0) else []
+    return list(dict.fromkeys(opening.cite() + last))
 
 
 def ticks(facts: Facts, impact: Impact, failures: list[Failure]) -> list[Tick]:

@@ -61,6 +61,7 @@ def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles)
     changes = timeline.changes(facts, workloads, roles)
     story.trigger = timeline.trigger(changes, incident.first_felt, roles)
     story.timeline = timeline.timeline(facts, workloads, roles, story.impacts, changes, incident.start)
+    _date_routes_by_their_failures(story)
     story.chains = [_steps(ranked.chain) for ranked in roles.roots[:3] if ranked.chain]
     story.ruled_out = list(doubts.ruled_out(facts, incident, roles, workloads))
     story.ticks = impact.ticks(facts, story.impacts[0], incident.failures) if story.impacts else []
@@ -69,6 +70,14 @@ def _tell_incident(story: Story, facts: Facts, incident: Incident, roles: Roles)
     if chain and chain.root.topic in _NETWORK_TOPICS:
         failure = next((step for step in chain.steps if isinstance(step, Failure)), None)
         story.path = hops_of(facts, failure) if failure else []
+
+
+def _date_routes_by_their_failures(story: Story) -> None:
+    """A deleted Service leaves no time, so the rule falls back on the route's. But the route worked after that."""
+    began = {one.service.namespace: one.start for one in story.impacts[::-1] if one.service and one.requests_before}
+    for remark in story.symptoms + [entry for entry in story.timeline if entry.kind == "fault-began"]:
+        if remark.subject and remark.values.get("code") == "ingress-backend-missing":
+            remark.at = latest([remark.at, began.get(remark.subject.namespace)])
 
 
 def _state(facts: Facts, workload: Workload) -> WorkloadState:

@@ -27,15 +27,20 @@ def changes(facts: Facts, workloads: list[Workload], roles: Roles) -> list[Remar
     for workload in workloads:
         for rollout in facts.rollouts(workload):
             writer = _writer(facts, workload.subject, rollout.at)
+            variables, proof = _variables(rollout)
+            shown = [d for d in _shown(rollout) if not (variables and "/env/" in d.path)]
             values = {
-                "differences": [{"path": d.path, "before": d.before, "after": d.after} for d in _shown(rollout)],
+                "differences": [{"path": d.path, "before": d.before, "after": d.after} for d in shown],
+                "variables": variables,
                 "restart": rollout.is_restart,
                 "manager": rollout.manager[0] if rollout.manager else None,
                 "user": writer[0] if writer else None,
                 "old": rollout.old.name if rollout.old else None,
                 "new": rollout.new.name if rollout.new else None,
             }
-            evidence = rollout.cite() + ([writer[1]] if writer else [])
+            evidence = [one for one in rollout.cite() if not (variables and "/env/" in (one.pointer or ""))]
+            place = len(evidence) - bool(rollout.manager)  # Who made the change comes last.
+            evidence = evidence[:place] + proof[:2] + evidence[place:] + ([writer[1]] if writer else [])
             found.append(Remark("rollout", workload.subject, values, evidence, rollout.at))
     for subject in dict.fromkeys(ranked.fault.subject for ranked in roles.causes):
         target = facts.cluster.find(subject.kind, subject.namespace, subject.name)
@@ -43,6 +48,29 @@ def changes(facts: Facts, workloads: list[Workload], roles: Roles) -> list[Remar
         if target and subject.kind != "Node":
             found += [r for r in _writes(facts, target) if not any(within(r.at, at, 5, 5) for at in rolled)]
     return sorted(found, key=lambda remark: str(remark.at))
+
+
+def _variables(rollout: Rollout) -> tuple[dict[str, list[str]], list[Evidence]]:
+    """Environment variables by name, where the list shifted: by position, one addition reads as many changes."""
+    if not any("/env/" in d.path and d.path.endswith("/name") for d in rollout.differences):
+        return {}, []
+    old, new = (
+        {
+            (container.name, variable.name): (variable, side, f"spec/template/spec/containers/{c}/env/{n}/name")
+            for c, container in enumerate(side.spec.template.spec.containers)
+            for n, variable in enumerate(container.env)
+        }
+        if side and side.spec.template
+        else {}
+        for side in (rollout.old, rollout.new)
+    )
+    groups = {
+        "added": [new[key] for key in new if key not in old],
+        "removed": [old[key] for key in old if key not in new],
+        "changed": [new[key] for key in new if key in old and old[key][0] != new[key][0]],
+    }
+    names = {how: [variable.name for variable, _, _ in group] for how, group in groups.items() if group}
+    return names, [cite(side, path) for group in groups.values() for _, side, path in group[:1]]
 
 
 def _shown(rollout: Rollout) -> list[Difference]:
@@ -86,20 +114,20 @@ def _writes(facts: Facts, target: Object) -> Iterator[Remark]:
 
 
 def trigger(all_changes: list[Remark], onset: datetime | None, roles: Roles) -> Remark | None:
-    """The last change before the onset. Creating a workload that then ran well triggers nothing."""
+    """The last change before the onset. Creating a workload or a route that then ran well triggers nothing."""
     blamed = {ranked.fault.subject for ranked in roles.causes}
     near = [
         change
         for change in all_changes
         if within(change.at, onset, LOOK_BACK, 3) and change.subject in blamed
-        and (change.kind != "created" or change.subject.kind not in _WORKLOADS or within(change.at, onset, 10, 3))
+        and (change.kind != "created" or change.subject.kind not in _SERVING or within(change.at, onset, 10, 3))
     ]  # fmt: skip
     # With two independent faults, the trigger is that of the first.
     near = [change for change in near if change.subject == roles.roots[0].fault.subject] or near
     return near[-1] if near else None
 
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Service")
+_SERVING = ("Deployment", "StatefulSet", "DaemonSet", "Service", "Ingress", "HTTPRoute")
 
 
 def timeline(
@@ -121,19 +149,22 @@ def timeline(
             "source": impact.source,
             "statuses": list(impact.statuses),
             "target": impact.target,
+            "took": impact.first_took,
         }
         if impact.errors and impact.start:
             entries.append(Remark("first-error", impact.service, values, impact.evidence[:1], impact.start))
         if impact.errors > 1 and impact.end:
             kind = "still-failing" if impact.ongoing else "last-error"
-            entries.append(Remark(kind, impact.service, values, impact.evidence[-1:], impact.end))
+            entries.append(Remark(kind, impact.service, values, impact.evidence[1:], impact.end))
     for ranked in roles.involved[:8]:
         fault = ranked.fault
         # The deletions and failed requests above already tell when these began and ended.
         if fault.since and "grace" not in fault.values and not (fault.failures and not fault.shows):
             values = {"code": fault.code, "detail": fault.detail}
             entries.append(Remark("fault-began", fault.subject, values, fault.evidence[:1], fault.since))
-    return sorted(entries, key=lambda entry: (entry.at or facts.now).replace(microsecond=0))
+    # Most times are whole seconds, and within one a cause comes before the requests that it failed.
+    symptoms = ("first-error", "last-error", "still-failing")
+    return sorted(entries, key=lambda entry: ((entry.at or facts.now).replace(microsecond=0), entry.kind in symptoms))
 
 
 def _batches(times: list[tuple[datetime, Termination]]) -> list[list[tuple[datetime, Termination]]]:
@@ -179,7 +210,10 @@ def _of_new_pods(facts: Facts, workload: Workload, onset: datetime | None) -> It
     waits = [wait for wait in facts.waits.get(workload, []) if wait.until and onset and wait.until >= onset]
     if waits:
         placed = sorted(wait.until for wait in waits if wait.until)
-        yield Remark("pods-placed", workload.subject, {"count": len(waits)}, [], placed[0], placed[-1])
+        first = min(waits, key=lambda wait: (str(wait.until), wait.name))
+        events = facts.cluster.events_of(Subject("Pod", workload.namespace, first.name), "Scheduled")
+        proof = [cite(event, event.text_path) for event in events[-1:]]
+        yield Remark("pods-placed", workload.subject, {"count": len(waits)}, proof, placed[0], placed[-1])
     ready = sorted(
         ((at, pod) for pod in workload.serving if (at := ready_since(pod)) and onset and at >= onset - 3 * SECOND),
         key=lambda entry: entry[0],

@@ -32,9 +32,9 @@ class Patch:
 
     @property
     def file(self) -> str:
-        return (
-            re.sub(r"[^\w.]+", "-", f"{self.target.name}-{self.target.kind}".lower(), flags=re.A).strip("-") + ".yaml"
-        )
+        """Not NAME-KIND.yaml, which is what the team's own manifest is often called."""
+        stem = re.sub(r"[^\w.]+", "-", f"{self.target.name}-{self.target.kind}".lower(), flags=re.A).strip("-")
+        return f"{stem}.patch.yaml"
 
     @property
     def starts_rollout(self) -> bool:
@@ -81,12 +81,20 @@ class Advice:
         return next(filter(None, said), None)
 
     @property
+    def cautions(self) -> list[Part]:
+        """Those of the first step's cause come first."""
+        opening = [part for cause in self._causes if set(self.steps[:1]) & set(cause.parts) for part in cause.parts]
+        return sorted(self.parts("caution"), key=lambda part: part not in opening)
+
+    @property
     def actions(self) -> list[Action]:
         actions = []
         for part in self.parts("action"):
             kind, _, priority = part.heading.rpartition(" ")
-            numbers = [cause.number for cause in self._causes if cause.number and part in cause.parts]
-            actions.append(Action(part.body, kind, priority, numbers))
+            causes = [cause for cause in self._causes if part in cause.parts]
+            if priority == "P0" and all(c.role != "root" and c.finding.confidence == "possible" for c in causes):
+                priority = "P1"  # What only may have contributed does not rank with what did.
+            actions.append(Action(part.body, kind, priority, [cause.number for cause in causes if cause.number]))
         return sorted(actions, key=lambda action: action.priority)
 
     @property

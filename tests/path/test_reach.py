@@ -51,7 +51,7 @@ def test_workloads_that_policies_treat_alike_share_a_group(scene, capfd):
     assert run(["reach", str(scene.write())]) == 0
     printed = capfd.readouterr()
     assert (
-        "shop/cart +1, that is also shop/web\n  -> all ports: shop/cart +1\n  -> TCP 5432-5433: shop/db" in printed.out
+        "shop/cart +1, a group with shop/web\n  -> all ports: shop/cart +1\n  -> TCP 5432-5433: shop/db" in printed.out
     )
     assert not printed.err
 

@@ -1,14 +1,18 @@
 """What pods that are slow to stop do to others: they hold capacity, and block their successors."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from kpost.citing import cite
 from kpost.facts import Facts
 from kpost.facts.capacity import Held, held_by
 from kpost.facts.rollouts import allowed_unavailable
 from kpost.facts.terminations import Termination
 from kpost.facts.workloads import Workload
 from kpost.kube.hooks import longest_hook
+from kpost.kube.objects import Node
+from kpost.kube.quantities import amount
 from kpost.rules.rule import Fault, State
 from kpost.rules.signs import workload_values
 from kpost.timing import earliest, within
@@ -58,8 +62,10 @@ def blocks_successors(workload: Workload) -> bool:
 def add_delays(fault: Fault, facts: Facts, workload: Workload, pods: list[Termination]) -> Fault:
     held = held_by(facts.cluster, facts.waits, pods)
     fault.produces += [(State.CAPACITY_HELD, one.workload.subject) for one in held]
-    fault.values |= {"blocks_successors": blocks_successors(workload), "held": _held_values(held[0]) if held else None}
-    fault.evidence += [one.waits[0].cite() for one in held[:1]]
+    fault.values |= {"blocks_successors": blocks_successors(workload), "held": None}
+    for one in held[:1]:
+        fault.values["held"] = _held_values(one) | {"room": _room(facts, one, pods)}
+        fault.evidence.append(one.waits[0].cite())
     if blocks_successors(workload):
         fault.produces.append((State.PODS_DOWN, workload.subject))
     return fault
@@ -74,6 +80,20 @@ def _held_values(held: Held) -> dict[str, Any]:
         "each": held.each,
         "until": held.until,
     }
+
+
+def _room(facts: Facts, held: Held, pods: list[Termination]) -> dict[str, Any] | None:
+    """The sum for the node with the most left, where the deleted pods alone left too little on each of theirs."""
+    rooms = []
+    for name, count in Counter(pod.node for pod in pods if pod.node).items():
+        node = facts.cluster.get(Node, None, name)
+        if node and (total := amount(node.status.allocatable.get(held.resource))):
+            rooms.append((total - count * held.each, name, total, count, node))
+    if not rooms or min(room[0] for room in rooms) < 0:  # Below zero, they were not all there at once.
+        return None
+    left, name, total, count, node = min(rooms, key=lambda room: (-room[0], room[1]))
+    proof = cite(node, f"status/allocatable/{held.resource}")
+    return {"node": name, "total": total, "pods": count, "left": left, "proof": proof} if left < held.needed else None
 
 
 def ran_to_deadline(facts: Facts, workload: Workload) -> Iterator[Termination]:

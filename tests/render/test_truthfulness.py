@@ -1,0 +1,60 @@
+"""Sentences that are easy to get wrong, held against recorded incidents."""
+
+import re
+from functools import cache
+
+import pytest
+
+import kpost
+from tests.render.documents import commands, markdown
+from tests.render.generate_docs import ROOT, example
+
+
+@cache
+def document(name):
+    return markdown(kpost.analyze([ROOT / f"tests/incidents/{name}.tgz"]))
+
+
+@pytest.mark.parametrize("name", ["cache-outgrows-limit", "hook-binary-missing", "node-unplugged"])
+def test_the_first_and_last_failure_cite_a_line_of_that_time_or_none(name):
+    text = document(name)
+    rows = re.findall(r"^\| (\d\d):(\d\d):(\d\d) \| .*\*\*(?:First|Last|still).* \[(E\d+)\]", text, re.MULTILINE)
+    assert rows
+    for *shown, number in rows:
+        logged = re.search(rf"\*\*{number}\*\*.*?T(\d\d):(\d\d):(\d\d)", text).groups()
+        apart = sum(unit * (int(a) - int(b)) for unit, a, b in zip((3600, 60, 1), logged, shown, strict=True))
+        assert -1 <= apart <= 6  # A request that timed out is logged 5 s after its start.
+
+
+def test_an_added_variable_is_not_told_as_changes_to_those_after_it():
+    text = document("release-crashes")
+    assert "Environment variables added: `REQUIRED_ENV`" in text
+    assert "env[0]" not in text
+
+
+def test_a_route_that_worked_is_neither_the_trigger_nor_dated_from_its_creation():
+    text = document("service-renamed")
+    assert "| Trigger |" not in text
+    assert re.search(r"first sign at (\S+)\)", text)[1] == re.search(r"\| When \| \S+ (\S+)", text)[1]
+
+
+def test_dropped_packets_are_not_ruled_out_while_clients_gave_up():
+    assert "NetworkPolicy cut the ingress off" not in document("abrupt-exit-behind-traefik")
+    assert "NetworkPolicy cut the ingress off" in document("recreate-with-warm-up")
+
+
+def test_a_pause_in_the_failures_is_no_end_while_the_cause_remains():
+    assert "nothing shows that the cause has gone" in document("cache-outgrows-limit")
+    assert "nothing shows that the cause has gone" not in document("selector-switched-and-back")
+
+
+def test_two_causes_scale_one_workload_once():
+    assert sum(" scale " in script for script in commands(document("coredns-scaled-away"))) == 1
+
+
+def test_the_sum_of_a_full_node_adds_up():
+    figures = re.search(
+        r"at most ([\d,]+) Mi \[E\d+\] \u2212 (\d+) \u00d7 ([\d,]+) Mi = ([\d,]+) Mi", example().markdown()
+    )
+    total, pods, each, left = (int(figure.replace(",", "")) for figure in figures.groups())
+    assert total - pods * each == left < each
