@@ -22,6 +22,11 @@ NO_CLOCK = datetime(2000, 1, 1, tzinfo=UTC)  # What ages count back from when no
 
 LOAD_BALANCER, INGRESS, SIDECAR = range(3)  # The tiers of proxies, from the outside in.
 
+
+def _schema(columns: dict[str, pl.DataType | type[pl.DataType]]) -> pl.Schema:
+    return pl.Schema(columns)
+
+
 # How a request failed, as a proxy or a caller saw it.
 FailureKind = Literal[
     "no-upstream",  # The proxy had no endpoint to try, or a client library had none.
@@ -41,16 +46,16 @@ FailureKind = Literal[
 ]
 
 # Successful and failed requests through proxies, by the second in which they started.
-TRAFFIC = pl.Schema({"origin": pl.UInt32, "second": TIME, "upstream": pl.String, "requests": pl.UInt32})
+TRAFFIC = _schema({"origin": pl.UInt32, "second": TIME, "upstream": pl.String, "requests": pl.UInt32})
 
 # Each address that a proxy's successful requests went to.
-UPSTREAMS = pl.Schema(
+UPSTREAMS = _schema(
     {"origin": pl.UInt32, "upstream": pl.String, "address": pl.String, "requests": pl.UInt32,
      "first": TIME, "last": TIME}
 )  # fmt: skip
 
 # Requests through proxies that went wrong, folded within each second.
-FAILED_REQUESTS = pl.Schema(
+FAILED_REQUESTS = _schema(
     {
         "origin": pl.UInt32,
         "start": TIME,  # Of the earliest request.
@@ -71,7 +76,7 @@ FAILED_REQUESTS = pl.Schema(
 )
 
 # Requests in applications' own access logs, by client.
-SERVED = pl.Schema(
+SERVED = _schema(
     {"origin": pl.UInt32, "client": pl.String, "requests": pl.UInt32, "errors": pl.UInt32,
      "first": TIME, "last": TIME, "line": pl.UInt64, "text": pl.String}
 )  # fmt: skip
@@ -96,7 +101,7 @@ NoteKind = Literal[
     "kill-failed",  # A kubelet or runtime could not stop a container; `host` is namespace/pod where named.
     "runtime-down",  # A kubelet cannot reach its runtime.
 ]
-LOG_LINES = pl.Schema(
+LOG_LINES = _schema(
     {
         "origin": pl.UInt32,
         "time": TIME,  # Null in a log without times.
@@ -113,7 +118,7 @@ LOG_LINES = pl.Schema(
 )
 
 # CoreDNS's query log. `name` has no trailing dot; a failed forward has the rcode SERVFAIL.
-DNS_QUERIES = pl.Schema(
+DNS_QUERIES = _schema(
     {"origin": pl.UInt32, "client": pl.String, "name": pl.String, "type": pl.String, "rcode": pl.String,
      "count": pl.UInt32, "first": TIME, "last": TIME, "line": pl.UInt64, "text": pl.String}
 )  # fmt: skip
@@ -171,10 +176,6 @@ class Listing(Struct, frozen=True):
     evidence: Evidence | None = None
 
 
-def _empty(schema: pl.Schema) -> pl.DataFrame:
-    return field(default_factory=schema.to_frame)
-
-
 @dataclass
 class Tables:
     now: datetime = NO_CLOCK
@@ -190,12 +191,12 @@ class Tables:
     former_pods: list[Pod] = field(default_factory=list)  # In an earlier capture, and gone from the latest.
     changes: list[Change] = field(default_factory=list)  # In order of time.
 
-    traffic: pl.DataFrame = _empty(TRAFFIC)
-    upstreams: pl.DataFrame = _empty(UPSTREAMS)
-    failed_requests: pl.DataFrame = _empty(FAILED_REQUESTS)
-    served: pl.DataFrame = _empty(SERVED)
-    log_lines: pl.DataFrame = _empty(LOG_LINES)
-    dns_queries: pl.DataFrame = _empty(DNS_QUERIES)
+    traffic: pl.DataFrame = field(default_factory=TRAFFIC.to_frame)
+    upstreams: pl.DataFrame = field(default_factory=UPSTREAMS.to_frame)
+    failed_requests: pl.DataFrame = field(default_factory=FAILED_REQUESTS.to_frame)
+    served: pl.DataFrame = field(default_factory=SERVED.to_frame)
+    log_lines: pl.DataFrame = field(default_factory=LOG_LINES.to_frame)
+    dns_queries: pl.DataFrame = field(default_factory=DNS_QUERIES.to_frame)
     # The tier of each origin that is a proxy's log.
     proxy_tiers: dict[int, int] = field(default_factory=dict)
 

@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import accumulate
-from typing import Protocol
+from typing import Protocol, cast
 
 import zstandard
 from isal import igzip_lib
 
 from kpost.bundle.chunks import CHUNK
 
-DAMAGE = (igzip_lib.IsalError, lzma.LZMAError, zstandard.ZstdError, OSError)
+_BAD_GZIP = cast(type[Exception], igzip_lib.IsalError)  # Its stub calls the class an instance.
+DAMAGE = (_BAD_GZIP, lzma.LZMAError, zstandard.ZstdError, OSError)
 
 
 class Decompressor(Protocol):

@@ -1,5 +1,6 @@
 """The command line: one short module per command. Heavy imports happen inside the commands, so that help is instant."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -53,7 +54,7 @@ def _kpost(
       kpost diff incident.tgz after-fix.tgz    see whether the fix worked
 
     \b
-    Exit status: 0 done; 1 --fail-on matched; 2 bad usage or nothing readable;
+    Exit status: 0 done; 1 --fail-on or --check matched; 2 bad usage or nothing readable;
     3 collect could not read some objects; 70 a bug in kpost; 130 interrupted.
     """
 
@@ -79,7 +80,9 @@ def run(argv: list[str], prog: str = "kpost") -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(200_000)  # Imports and parsing make many objects and next to no garbage.
     status = run(sys.argv[1:], "kubectl kpost" if Path(sys.argv[0]).stem == "kubectl-kpost" else "kpost")
     if status == INTERRUPTED:
         os._exit(status)  # Without waiting for a thread that is blocked on a pipe.
+    gc.freeze()  # So that leaving does not search them all once more.
     sys.exit(status)

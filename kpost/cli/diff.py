@@ -14,6 +14,7 @@ def diff(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="The bundle of the incident.")],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="A bundle collected after the fix.")],
     form: PrintAs = TextOrJson.TEXT,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if a root cause of BEFORE is still one.")] = False,
 ) -> None:
     """List the findings that a fix cleared, left or added.
 
@@ -36,3 +37,5 @@ def diff(
         show(difference.model_dump_json(indent=2, ensure_ascii=True) + "\n")
     else:
         show(Templates().text("diff.txt.j2", colour=has_colour(), diff=difference, before=first, after=second))
+    if check and any(entry.before == entry.after == "root-cause" for entry in difference.left):
+        raise typer.Exit(1)

@@ -145,7 +145,7 @@ class Calls:
                     yield from ((key, value, holder, f"stringData/{key}") for key, value in holder.string_data.items())
 
     def service_of_upstream(self, upstream: str) -> Subject | None:
-        """The Service behind a proxy's name: ns-name-80, ns_name_http, ns-ingress-host@kubernetes, outbound|80||fqdn."""
+        """The Service behind a proxy's name: ns-name-80, ns_name_80, ns-ingress-host@kubernetes, outbound|80||fqdn."""
         host = upstream.rpartition("|")[2].partition(":")[0]
         if "." in host and (found := self.service_for(host, None)):
             return found.subject

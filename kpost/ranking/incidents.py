@@ -86,7 +86,8 @@ class Incident:
         # Clients always leave some requests, and proxies retry some; those count only with a cause.
         strained = sum(one.what.count for one in all_of_them if isinstance(one.what, Failure) and one.has_cause)
         lost_for_a_cause = any(one.at_edge and one.errors and one.has_cause for one in all_of_them)
-        if self.errors >= FEW or lost_for_a_cause or strained >= MANY:
+        is_telling = any(one.errors and (one.at_edge or one.explained or one.end is None) for one in all_of_them)
+        if self.errors >= (FEW if is_telling else MANY) or lost_for_a_cause or strained >= MANY:
             return Gravity.STRAY_ERRORS
         return Gravity.WASTE if any(one.kind == "waste" for one in all_of_them) else Gravity.NONE
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kpost.facts.failures import Failure
 from kpost.ranking.chains import Chain, Chains
 from kpost.ranking.focus import Focus
-from kpost.ranking.incidents import Incident
+from kpost.ranking.incidents import FEW, Incident
 from kpost.rules.rule import Fault, State
 from kpost.terms import CONFIDENCES, Confidence, Symptom, weakest
 from kpost.timing import seconds_between
@@ -58,16 +58,21 @@ def assign_roles(faults: list[Fault], incident: Incident | None, chains: Chains,
             # A setting exposes an outage. If that has not ended, what keeps it going is still unknown.
             if fault.standing == "exposes" and fault.until is None:
                 one.confidence = weakest(one.confidence, "likely")
-        elif fault in helpers or fault in exposers or (fault in minor and fault.standing != "last-resort"):
+        elif fault in helpers or fault in exposers or (fault in minor and _adds_to_the_story(one)):
             roles.contributing.append(one)
         elif fault in effects:
             roles.effects.append(one)
-        elif _stands_alone(fault, chains):
+        elif fault not in minor and _stands_alone(fault, chains):
             roles.unrelated.append(Ranked(fault, fault.confidence))
     for group in (roles.roots, roles.contributing, roles.effects):
         group.sort(key=_order)
     roles.unrelated.sort(key=lambda one: (not one.fault.shows, one.fault.until is not None, _order(one)))
     return roles
+
+
+def _adds_to_the_story(minor: Ranked) -> bool:
+    """A guess about a few stray errors does not."""
+    return minor.fault.standing != "last-resort" and (minor.confidence == "confirmed" or minor.errors >= FEW)
 
 
 def _order(one: Ranked) -> tuple[object, ...]:

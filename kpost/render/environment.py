@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
-from types import CodeType
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any
 
 import jinja2
 from jinja2.bccache import Bucket
@@ -15,6 +16,7 @@ from kpost.render import phrases
 from kpost.render.escaping import DATA, END, TEXT, printable, to_markdown, to_text
 from kpost.render.parts import LANGUAGE, unwrapped
 from kpost.render.phrases import Clock
+from kpost_collector import __version__
 from kpost_collector.secrets import mask
 
 
@@ -37,16 +39,20 @@ class _Compiler(CodeGenerator):
         self.write("))")
 
 
-class _Compiled(jinja2.BytecodeCache):
-    """Each document has an environment of its own, for its clock; they share the compiling."""
-
-    _code: ClassVar[dict[str, CodeType | None]] = {}
-
-    def load_bytecode(self, bucket: Bucket) -> None:
-        bucket.code = self._code.get(bucket.key + bucket.checksum)
+class _Cache(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes as long as analysing a small bundle, so Jinja keeps them in a private folder."""
 
     def dump_bytecode(self, bucket: Bucket) -> None:
-        self._code[bucket.key + bucket.checksum] = bucket.code
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+@cache
+def _compiled() -> _Cache | None:
+    try:
+        return _Cache(pattern=f"kpost-{__version__}-%s.cache")
+    except (OSError, RuntimeError):
+        return None
 
 
 class Templates:
@@ -63,7 +69,7 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
             extensions=["jinja2.ext.do"],
-            bytecode_cache=_Compiled(),
+            bytecode_cache=_compiled(),
             auto_reload=False,
         )
         self.jinja.code_generator_class = _Compiler

@@ -67,3 +67,8 @@ def test_a_fault_of_rollouts_needs_a_rollout_to_be_cleared(scene, later):
     assert [entry.missing for entry in compare(before, after).unchecked] == [["rollout"]]
     after.terminations = before.terminations
     assert not compare(before, after).unchecked
+
+
+def test_check_fails_only_while_a_root_cause_is_left(kpost, bundle, later):
+    assert kpost("diff", bundle, bundle, "--check")[0] == 1
+    assert kpost("diff", bundle, healthy(later).write(), "--check")[0] == 0

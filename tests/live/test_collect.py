@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
+import kpost
 from kpost_collector.export import build_pyz
 from kpost_collector.objects import _at_latest
 from tests.collector.archive import Archive
 from tests.lab import cluster
 from tests.lab.objects import deployment, resource, rolled_out, service
+from tests.render.documents import markdown
 
 HOOK = {"lifecycle": {"preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 3"]}}}}
 
@@ -93,6 +95,10 @@ def test_a_viewer_of_one_namespace_gets_a_partial_bundle(lab, namespace, web, co
     assert bundle.commands(resource="nodes", status="denied") and bundle.commands(resource="logs", status="ok")
     assert "Denied in kube-system" in done.stderr and "nodes" in done.stderr
     assert not bundle.commands(status="failed")
+    report = kpost.analyze(collector[-1])
+    assert report.verdict == "undetermined"
+    assert next(check.missing for check in report.checks if check.code == "node-unreachable") == ["nodes"]
+    assert "denied" in markdown(report)
 
 
 def test_a_refused_login_is_explained(lab, namespace, collector, tmp_path):
@@ -147,6 +153,8 @@ def test_a_watch_catches_a_deletion_and_the_last_lines_of_the_pod(lab, namespace
     assert "Killing" in [change["object"]["reason"] for change in bundle.changes("events")]
     assert "SIGTERM" in bundle.files[f"logs/{namespace}/{web}/web.log"]
     assert web not in bundle.names("pods")
+    [row] = [row for row in kpost.analyze(collector[-1]).terminations if row.pod == web]
+    assert (row.endpoint_removed.basis, row.prestop_seconds) == ("observed", 3)
 
 
 def test_ctrl_c_during_a_watch_keeps_the_objects(lab, namespace, web, collector):

@@ -142,7 +142,7 @@ def test_a_sliver_of_errors_does_not_hide_what_is_down(scene):
 
 def balancer_lines(seconds, status, target_status):
     return "".join(
-        f"https {at(s)[:-1]}.000000Z app/edge/50dc 192.0.2.1:2817 10.0.1.1:80 0.000 0.001 0.000 {status} {target_status} "
+        f"https {at(s)[:-1]}.000000Z app/edge/50dc 192.0.2.1:2817 10.0.1.1:80 0.0 0.1 0.0 {status} {target_status} "
         f'34 366 "GET https://shop.example.com:443/cart HTTP/1.1" "curl/8" - - '
         f'arn:aws:elasticloadbalancing:us-east-2:123456789012:targetgroup/edge/73e2 "Root=1-{s}" "-" "-" 0 '
         f'{at(s)[:-1]}.000000Z "forward" "-" "-"\n'

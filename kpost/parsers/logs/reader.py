@@ -28,6 +28,7 @@ JOURNAL_LINE = re.compile(
 _ANY_SIGNATURE = for_polars("|".join(SIGNATURES.values()))
 _PROXY_NAME = re.compile("ingress|traefik|haproxy|envoy")
 _QUOTE_LENGTH = 400
+_LATEST = 10**17  # In microseconds, some 3,000 years on. A later time could not be shown in every zone.
 
 
 class _Log:
@@ -79,7 +80,7 @@ class _Log:
 
     def _cover(self, *times: object) -> None:
         origin = self._origin
-        for time in (moment(time) for time in times if isinstance(time, int)):
+        for time in (moment(time) for time in times if isinstance(time, int) and 0 <= time < _LATEST):
             origin.first, origin.last = min(origin.first or time, time), max(origin.last or time, time)
 
     def records(self) -> Iterator[object]:

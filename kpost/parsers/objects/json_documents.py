@@ -69,13 +69,13 @@ class _Reader:
         window, count = self.window, 0
         while window.match(_NEXT_BYTE):
             if not (start := window.match(_DOCUMENT)):
-                window.consume(window.view(0, 1) == b"\n")
+                window.consume(window.byte(0) == b"\n")
                 self._skip(_NEXT_DOCUMENT)
                 continue
             window.consume(start.end())
             count += 1
             try:
-                yield from self._list("", {}) if window.view(0, 1) == b"[" else self._object()
+                yield from self._list("", {}) if window.byte(0) == b"[" else self._object()
             except EOFError:
                 self.is_plain = False
                 yield Remark("cut-file", values={"file": self.origin.file})
@@ -118,14 +118,14 @@ class _Reader:
 
     def _members(self, at: int) -> tuple[dict[str, tuple[int, int]], int, bool]:
         """Where each member's value is, up to the object's end or to the `[` of its items; and which of the two."""
-        spans = {}
+        spans: dict[str, tuple[int, int]] = {}
         while member := self.window.match(_MEMBER, at):
             start = at + member.end()
-            if member[1] == b"items" and self.window.view(start, start + 1) == b"[":
+            if member[1] == b"items" and self.window.byte(start) == b"[":
                 return spans, start, True
             at = self.window.end_of_value(start)
             spans[member[1].decode()] = (start, at)
-        if self.window.view(at, at + 1) == b"}":
+        if self.window.byte(at) == b"}":
             return spans, at + 1, False
         raise (
             EOFError if self.window.match(re.compile(rb'[{,]?\s*(?:"\w*"?\s*)?\Z'), at) else Malformed("expected a key")
@@ -183,7 +183,7 @@ class _Reader:
                 listed.is_filtered = True
                 self.origin.skipped += 1
                 window.skip_to(re.compile(rb",\s{0,4}?%b|\n\{\s*\n" % re.escape(opening)))
-                if window.view(0, 1) != b",":
+                if window.byte(0) != b",":
                     raise _ListLost from None
             else:
                 source = Source(self.origin, f"{pointer}/{count}", window.passage(0, end))

@@ -31,6 +31,9 @@ class Window:
     def __len__(self) -> int:
         return len(self._data) - self._at
 
+    def byte(self, at: int) -> bytes:
+        return bytes(self.view(at, at + 1))
+
     def view(self, start: int, end: int) -> memoryview:
         return memoryview(self._data)[self._at + start : self._at + end]
 

@@ -11,7 +11,7 @@ WAITING = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeve
 # In this order: a registry that hides what exists says "does not exist or may require authorization".
 _DETAILS = {
     "registry-dns": r"no such host|server misbehaving|lookup \S+.*(i/o timeout|connection refused)|name resolution",
-    "unauthorized": r"\b40[13]\b|[Uu]nauthorized|Forbidden|denied|failed to authorize|authentication required|no basic auth",
+    "unauthorized": r"\b40[13]\b|[Uu]nauthorized|Forbidden|denied|failed to authorize|authentication req|no basic auth",
     "not-found": r"not found|NotFound|manifest unknown|not present with pull policy|invalid reference format",
 }
 
