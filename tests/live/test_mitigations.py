@@ -156,7 +156,8 @@ def recorded_object(recording, space, kind, name):
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
 def test_the_patches_and_manifests_for_a_recording_pass_a_dry_run(lab, namespace, shell, tmp_path, recording):
     document = markdown(kpost.analyze([recording]))
-    printed = re.findall(r"^ *kubectl -n (\S+) patch (\w+)/(\S+) (.*)$", document, re.M)
+    # A copy with a finalizer would outlive the test. The staged fault above runs that patch.
+    printed = re.findall(r"^ *kubectl -n (\S+) patch (\w+)/(\S+) (?!.*/metadata/finalizers/)(.*)$", document, re.M)
     if not printed and not manifests(document):
         pytest.skip("its document has no patch and no manifest")
     for name, text in patches(document).items():
