@@ -11,6 +11,7 @@ from kpost.facts.cluster import Cluster
 from kpost.facts.failure_windows import by_service, find_failures
 from kpost.facts.failures import Failure
 from kpost.facts.notes import Notes
+from kpost.facts.presumed import presumed_terminations
 from kpost.facts.readiness import Readiness
 from kpost.facts.restarts import Restart, find_restarts
 from kpost.facts.rollouts import Rollout, find_rollouts
@@ -36,7 +37,14 @@ class Facts:
 
     @cached_property
     def terminations(self) -> dict[Workload, list[Termination]]:
-        return find_terminations(self.cluster)
+        found = find_terminations(self.cluster)
+        for workload in self.failing_workloads:
+            known, rollouts = found.get(workload, []), self.rollouts(workload)
+            services = [service.subject for service in self.services.of(workload)]
+            served = self.traffic.addresses(services) if rollouts else []
+            if presumed := list(presumed_terminations(self.cluster, workload, rollouts, known, served)):
+                found[workload] = sorted(known + presumed, key=lambda pod: (pod.at or self.now, pod.name))
+        return found
 
     @cached_property
     def restarts(self) -> dict[Workload, list[Restart]]:

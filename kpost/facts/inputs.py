@@ -14,7 +14,9 @@ def _objects(*kinds: str) -> Callable[[Cluster], bool]:
 
 
 def _pod_logs(cluster: Cluster) -> bool:
-    return any(origin.pod or origin.selector or origin.workload for origin in cluster.tables.origins)
+    """Of applications: the cluster's own programs say nothing of their requests."""
+    origins = (origin for origin in cluster.tables.origins if origin.namespace != "kube-system")
+    return any(origin.pod or origin.selector or origin.workload for origin in origins)
 
 
 INPUTS: dict[str, Callable[[Cluster], bool]] = {

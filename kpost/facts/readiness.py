@@ -53,6 +53,8 @@ class Readiness:
 
 
 def became_ready(termination: Termination) -> datetime | None:
+    if termination.served_from:
+        return termination.served_from
     if termination.pod and termination.pod.ready:
         return ready_since(termination.pod)
     started = latest(event.first for event in termination.events_for("Started"))

@@ -16,7 +16,7 @@ from kpost.kube.objects import Controller, Object
 from kpost.kube.objects.meta import ManagedFields
 from kpost.tables import NO_CLOCK
 from kpost.terms import Evidence
-from kpost.timing import earliest, within
+from kpost.timing import earliest, latest, within
 
 _SCALED = re.compile(r"Scaled (up|down) replica set (\S+)")
 _RESTARTED = "metadata/annotations/kubectl.kubernetes.io~1restartedAt"
@@ -106,6 +106,8 @@ def find_rollouts(cluster: Cluster, workload: Workload) -> list[Rollout]:
             # Recreate makes the new ReplicaSet only once the old pods are gone, so the scale-down comes first.
             wait = 3600 if strategy and strategy.type == "Recreate" else 0
             began = max((time for time, name in downs if name == old and within(time, at, wait, 0)), default=None)
+            edits = (e.time for _, e in spec_writes(controller) if _writes(e, "template")) if controller else ()
+            began = began or latest(time for time in edits if within(time, at, min(wait, 300), 0))
             rollouts.append(Rollout(workload, earliest([at, began]) or NO_CLOCK, by_name.get(old), by_name.get(new)))
     last = max(starts, default=None)
     if last and strategy and strategy.type == "Recreate" and workload.desired:

@@ -41,6 +41,11 @@ class Termination:
     removal_line: Line | None = None
     stopped: Time | None = None
     overdue: int | None = None
+    served_from: datetime | None = None  # Set for a pod that only an access log shows; its name is then its address.
+
+    @property
+    def presumed(self) -> bool:
+        return self.served_from is not None
 
     def events_for(self, *reasons: str) -> list[Event]:
         return [event for event in self.events if event.reason in reasons]
@@ -125,6 +130,8 @@ class Termination:
 
     def cite(self) -> Evidence:
         """What dates the deletion."""
+        if self.presumed and (holder := self.template.holder if self.template else self.workload.controller):
+            return cite(holder)
         if self.delete:
             return cite_line(self.delete.line)
         if self.pod and self.requested and self.requested.basis == "observed":

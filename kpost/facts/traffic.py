@@ -40,6 +40,17 @@ class Traffic:
         parts = [self._by_upstream[name] for name in {*names, upstream} if name in self._by_upstream]
         return pl.concat(parts) if parts else self.tables.traffic.clear()
 
+    def addresses(self, services: list[Subject]) -> list[tuple[str, datetime, datetime]]:
+        """Each address that answered for these Services, with its first and last time."""
+        names = [name for service in services for name in self._upstreams.get(service, [])]
+        rows = self._failing_addresses.filter(pl.col("upstream").is_in(names))
+        return rows.group_by("address").agg(pl.col("first").min(), pl.col("last").max()).sort("address").rows()
+
+    @cached_property
+    def _failing_addresses(self) -> pl.DataFrame:
+        names = [name for names in self._upstreams.values() for name in names]
+        return self.tables.upstreams.filter(pl.col("upstream").is_in(names)).drop_nulls()
+
     def between(
         self, service: Subject | None, upstream: str | None, start: datetime | None, end: datetime | None
     ) -> int:

@@ -96,6 +96,7 @@ def _terminations(facts: Facts) -> list[model.Termination]:
         )
         for workload, pods in facts.terminations.items()
         for pod in pods
+        if not pod.presumed
     ]
 
 

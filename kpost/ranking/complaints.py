@@ -67,7 +67,7 @@ def find_complaints(facts: Facts, faults: list[Fault], chains: Chains) -> Iterat
     accounted = set()
     anything_stuck = any(fault.shows == "stuck" for fault in faults)
     for fault in faults:
-        if fault.until is None:
+        if fault.until is None and fault.standing != "exposes":
             accounted |= {subject for state, subject in fault.produces if state is State.PODS_DOWN}
         if fault.shows:
             workload = cluster.workload(fault.subject)

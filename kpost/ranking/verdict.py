@@ -5,7 +5,7 @@ from typing import Literal
 from kpost.facts import Facts
 from kpost.facts.inputs import INPUTS
 from kpost.model import Check
-from kpost.ranking.incidents import Incident
+from kpost.ranking.incidents import Gravity, Incident
 from kpost.ranking.roles import Roles
 from kpost.rules.rule import Rule, State
 from kpost.tables import Listing
@@ -35,7 +35,7 @@ def verdict_of(
 
 def may_be_a_bystander(facts: Facts, incidents: list[Incident]) -> bool:
     """Whether what is down may only be the loudest thing, beside failed requests that the input barely shows."""
-    if not incidents or incidents[0].errors:
+    if not incidents or incidents[0].gravity != Gravity.DOWN or incidents[0].errors:
         return False
     if any(other.errors for other in incidents[1:]):
         return True

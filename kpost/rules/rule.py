@@ -13,8 +13,6 @@ from typing import Any, Literal
 from kpost.facts import Facts
 from kpost.facts.failures import Failure
 from kpost.terms import Confidence, Evidence, Subject, Symptom
-from kpost.timing import earliest as earliest
-from kpost.timing import latest as latest
 
 
 class State(Enum):

@@ -11,7 +11,7 @@ from kpost.citing import cite
 from kpost.facts import Facts
 from kpost.facts.restarts import Restart
 from kpost.facts.workloads import Workload, revision_of
-from kpost.kube.objects import Event, Object, Pod
+from kpost.kube.objects import Controller, Event, Object, Pod
 from kpost.rules.rule import Fault, State
 from kpost.terms import Confidence, Evidence
 from kpost.timing import earliest, latest, seconds_between
@@ -38,7 +38,7 @@ class Sign:
 
 
 def gather(
-    facts: Facts, *, reasons: Iterable[str], matching: str = "", waiting: Iterable[str] = ()
+    facts: Facts, *, reasons: list[str], matching: str = "", waiting: Iterable[str] = ()
 ) -> dict[Workload, list[Sign]]:
     """Events and waiting containers whose message matches, by workload; those that still hold come first."""
     cluster, pattern, waiting = facts.cluster, re.compile(matching), tuple(waiting)
@@ -56,7 +56,18 @@ def gather(
     events = (event for event in cluster.events(*reasons) if pattern.search(event.text))
     for workload, own in cluster.by_workload(events).items():
         signs[workload] += filter(None, (_of_event(facts, workload, event) for event in own))
+    for workload in cluster.workloads if "FailedCreate" in reasons else []:
+        signs[workload] += filter(None, (_of_condition(owner, pattern) for owner in workload.revisions[-2:]))
     return {w: sorted(own, key=lambda sign: not sign.ongoing) for w, own in signs.items() if own}
+
+
+def _of_condition(replica_set: Controller, pattern: re.Pattern[str]) -> Sign | None:
+    """A ReplicaSet keeps the reason why it cannot create pods, after the events have expired."""
+    failure = replica_set.status.condition("ReplicaFailure")
+    if not (failure and failure.status == "True" and failure.message and pattern.search(failure.message)):
+        return None
+    path = f"{replica_set.status.path_of(failure)}/message"
+    return Sign(None, failure.message, failure.last_transition_time, None, True, replica_set, path)
 
 
 def _of_event(facts: Facts, workload: Workload, event: Event) -> Sign | None:

@@ -4,7 +4,8 @@ import re
 import pytest
 
 import kpost
-from tests.recordings import RECORDINGS, files_of, is_about, is_right, removal_errors, truth_of
+from tests.recordings import RECORDINGS, files_of, is_about, is_right, removal_errors, truth_of, write_files
+from tests.render.documents import markdown
 
 
 def cited_text(evidence, files):
@@ -36,3 +37,13 @@ def test_the_report_matches_the_truth(bundle):
         for evidence in finding.evidence:
             place = "".join(cited_text(evidence, files).split())
             assert all(piece in place for piece in re.split(r"…|\[redacted\]", "".join(evidence.quote.split())))
+
+
+@pytest.mark.parametrize("name", ["recreate-with-warm-up", "abrupt-exit-behind-traefik", "quota-refuses-release"])
+def test_the_cause_is_still_found_once_the_events_have_expired(name, tmp_path):
+    bundle = next(bundle for bundle in RECORDINGS if bundle.stem == name)
+    files = {file: text for file, text in files_of(bundle).items() if file != "events.json"}
+    report = kpost.analyze(write_files(tmp_path, files))
+    assert is_right(report.root_causes[0], truth_of(bundle))
+    assert all(row.uid for row in report.terminations)
+    assert "## Mitigation" in markdown(report)

@@ -1,5 +1,6 @@
 """A database or an API refuses its caller."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -11,8 +12,9 @@ from kpost.facts.workloads import Workload
 from kpost.rules.rule import Fault, State, all_of, rule
 from kpost.rules.signs import workload_values
 from kpost.terms import Confidence, Subject
-from kpost.timing import earliest, latest
+from kpost.timing import earliest, latest, within
 
+_OWN_POOL = re.compile(r"pool", re.IGNORECASE)
 _NO_CONNECTION = ("refused", "timeout", "unreachable", "no-upstream", "other")
 
 
@@ -103,13 +105,15 @@ def _fault(facts: Facts, subject: Subject, detail: str, failures: list[Failure])
     confidence: Confidence = "confirmed"
     if detail == "other" or (detail != "credentials" and (first.guessed or not first.host)):
         confidence = "likely" if first.host or detail != "other" else "possible"
+    if detail == "connections" and all(_OWN_POOL.search(line.text) for f in failures for line in f.samples):
+        confidence = "possible"  # A caller's pool also runs dry through a leak or a size that is too small.
     return Fault(
         subject,
         evidence,
         confidence,
         detail,
         since=earliest(failure.start for failure in failures),
-        until=None if any(failure.ongoing for failure in failures) else latest(failure.end for failure in failures),
+        until=None if any(map(_goes_on, failures)) else latest(failure.end for failure in failures),
         values=_values(facts, first.caller, call)
         | {"host": first.host or (call and call.host), "port": first.port or (call and call.port), "kind": first.kind}
         | {"callers": sorted({failure.caller.subject for failure in failures if failure.caller})}
@@ -117,6 +121,12 @@ def _fault(facts: Facts, subject: Subject, detail: str, failures: list[Failure])
         failures=all_of(failures),
         standing="last-resort" if detail == "other" else "cause",
     )
+
+
+def _goes_on(failure: Failure) -> bool:
+    """A caller in back-off is silent between its attempts."""
+    last_words = all(within(failure.end, origin.last, 10, 1) for origin in failure.origins)
+    return failure.ongoing or bool(failure.caller and failure.caller.unready and last_words)
 
 
 def _from_settings(facts: Facts, workload: Workload) -> Iterator[Fault]:

@@ -27,6 +27,8 @@ def oom_killed(facts: Facts) -> Iterator[Fault]:
 
 def _with_limit(fault: Fault, template: Template | None, name: str | None) -> Fault:
     containers = template.spec.all_containers() if template else []
+    # Where no container is named, the smallest limit is the likeliest.
+    containers.sort(key=lambda entry: amount(entry[1].resources.limits.get("memory")) or float("inf"))
     path, container = next(((path, c) for path, c in containers if name in (None, c.name)), ("", None))
     limit = container.resources.limits.get("memory") if container else None
     fault.values |= {"container": container.name if container else name, "limit": limit, "bytes": amount(limit)}

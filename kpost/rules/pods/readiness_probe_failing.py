@@ -25,6 +25,8 @@ def readiness_probe_failing(facts: Facts) -> Iterator[Fault]:
         unready = [status.name for status in pod.status.container_statuses if not status.ready] if pod else []
         containers = template.spec.running_containers() if template else []
         probed = [(path, c) for path, c in containers if c.readiness_probe and (not unready or c.name in unready)]
+        if template and not probed and not first.message:
+            continue  # Nothing shows a probe.
         fault = pods_down(facts, workload, signs, container=None, **NO_PROBE)
         wrong = None
         for path, container in probed[:1]:

@@ -36,7 +36,7 @@ def rollout_drops_capacity(facts: Facts) -> Iterator[Fault]:
         yield Fault(
             workload.subject,
             _evidence(facts, workload, gaps[-1], permits),
-            "confirmed" if permits else "likely",
+            "confirmed" if permits and not taken[0].presumed else "likely",
             since=gaps[0].start,
             until=gaps[-1].end,
             values=deletion_values(facts, workload, taken)

@@ -35,7 +35,7 @@ def shutdown_before_drain(facts: Facts) -> Iterator[Fault]:
         yield Fault(
             workload.subject,
             evidence,
-            "confirmed" if any(failure.hits for failure in claims) else "likely",
+            "confirmed" if any(failure.hits for failure in claims) and not first.presumed else "likely",
             since=earliest(failure.start for failure in claims),
             until=latest(failure.end for failure in claims),
             values=deletion_values(facts, workload, list(pods))
@@ -84,6 +84,8 @@ def _was_hit(facts: Facts, pod: Termination, hit: Hit) -> bool:
         return False
     if (seconds_between(hit.first, hit.last) or 0) > PROPAGATION:
         return False
+    if pod.presumed:
+        return hit.address == pod.name
     if pod.pod and pod.pod.ips:
         return hit.address in pod.pod.ips
     # A pod that is gone took its address with it. The address must be no living pod's, and never answer again.

@@ -25,7 +25,8 @@ def admission_webhook_failing(facts: Facts) -> Iterator[Fault]:
     for name, pairs in refused.items():
         workloads = list(dict.fromkeys(workload for workload, _ in pairs))
         fault = pods_down(facts, workloads[0], [sign for _, sign in pairs], webhook=name, index=None, backend=None)
-        fault.values |= {"workloads": [w.subject for w in workloads], "denied": "denied" in fault.values["message"]}
+        denied = "denied the request" in fault.values["message"]
+        fault.values |= {"workloads": [workload.subject for workload in workloads], "denied": denied}
         fault.produces = [(State.PODS_DOWN, workload.subject) for workload in workloads]
         fault.subject = Subject("WebhookConfiguration", None, name)
         for configuration in facts.cluster.all(WebhookConfiguration):

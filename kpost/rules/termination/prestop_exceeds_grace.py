@@ -35,7 +35,7 @@ def _overran(facts: Facts, pod: Termination, ran_out: bool) -> bool:
     failed_early = any(not within(event.first, pod.deadline, 2, 3600) for event in failures)
     # Well past the deadline the hook is long over, and something else holds the pod.
     in_hook = pod.exists and within(facts.now, pod.deadline, pod.grace, 10)
-    return not pod.stopped and not failed_early and (in_hook or not pod.exists) and pod.killing is not None
+    return not pod.stopped and not failed_early and (in_hook or not pod.exists) and bool(pod.killing or pod.presumed)
 
 
 def _in_effect(facts: Facts, workload: Workload, pods: list[Termination], shown: bool) -> Fault:
@@ -48,7 +48,7 @@ def _in_effect(facts: Facts, workload: Workload, pods: list[Termination], shown:
     fault = Fault(
         workload.subject,
         evidence,
-        "confirmed" if shown else "likely",
+        "confirmed" if shown and not first.presumed else "likely",
         since=earliest(pod.at for pod in pods),
         until=None if running else latest(ends),
         values=deletion_values(facts, workload, pods)
