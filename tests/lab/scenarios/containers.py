@@ -10,6 +10,7 @@ from tests.lab.scenarios.workloads import (
     RECREATE,
     SURGE_FIRST,
     Workload,
+    call,
     probe,
     serve,
     stays_healthy,
@@ -66,6 +67,18 @@ def crash_rolled_back() -> None:
     visitors.fails(30, then=10)
 
 
+@scenario(root=["crash-loop/port-conflict"], about=["vault/unsealer"], innocent=["vault/rotate"])
+def sidecar_takes_port() -> None:
+    """A new metrics sidecar binds the app's port first."""
+    decoys.failed_job("vault", "rotate")
+    app = serve("vault", "unsealer", port=9102, env={"WARMUP_S": 3}, strategy=RECREATE)
+    caller = call(app, "vault/broker", RATE=0.9)
+    stays_healthy(caller)
+    add_container(app, "exporter", {"PORT": 9102})
+    app.restarted(2)
+    caller.fails(15)
+
+
 @scenario(root=["liveness-probe-killing/path"], about=["notes/sync"], never=["crash-loop"], innocent=["notes/ocr"])
 def liveness_path_wrong() -> None:
     """The rollout succeeds, and then every pod is killed again and again."""
@@ -76,6 +89,22 @@ def liveness_path_wrong() -> None:
     app.release(livenessProbe=probe("/actuator/health", initialDelaySeconds=3))
     app.restarted(2)
     visitors.fails(25)
+
+
+@scenario(
+    root=["liveness-probe-killing/timing"],
+    about=["erp/backend"],
+    never=["crash-loop", "readiness-probe-failing", "rollout-drops-capacity"],
+)
+def liveness_before_warm_up() -> None:
+    """The release needs 40 seconds to start, and its probe allows about ten."""
+    probes = {"livenessProbe": probe("/healthz", initialDelaySeconds=5, timeoutSeconds=3), "lifecycle": None}
+    app = serve("erp", "backend", kind="StatefulSet", replicas=1, container=probes)
+    caller = call(app, "erp/portal", RATE=0.9)
+    stays_healthy(caller)
+    app.release(env={"WARMUP_S": 40})
+    app.restarted(2)
+    caller.fails(15)
 
 
 @scenario(
@@ -91,6 +120,18 @@ def readiness_port_wrong() -> None:
     stays_healthy(visitors)
     app.release(readinessProbe=probe("/healthz", 3001))
     visitors.fails(60, then=20)
+
+
+@scenario(root=["readiness-probe-failing/path"], about=["infra/node-cache"], innocent=["infra/allow-cluster"])
+def readiness_path_wrong() -> None:
+    """A DaemonSet updates on both nodes at once."""
+    everywhere = {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}
+    app = serve("infra", "node-cache", kind="DaemonSet", port=5001, spec=everywhere)
+    decoys.harmless_policy(app, "allow-cluster")
+    caller = call(app, "builds/runner", RATE=0.9)
+    stays_healthy(caller)
+    app.release(readinessProbe=probe("/ready"))
+    caller.fails(22)
 
 
 def behind_sidecar(space: str, name: str, proxy_env: Object, **options: object) -> Workload:
@@ -112,3 +153,15 @@ def proxy_starts_late() -> None:
     stays_healthy(visitors)
     app.release()
     visitors.fails(12, then=15)
+
+
+@scenario(root=["sidecar-order/stop"], about=["cargo/manifests"], never=["application-error"], audit_log=True)
+def proxy_stops_early() -> None:
+    """The proxy exits on SIGTERM, while the app sleeps in its hook and still serves lasting connections."""
+    hook = {"lifecycle": {"preStop": {"sleep": {"seconds": 12}}}}
+    app = behind_sidecar("cargo", "manifests", {}, container=hook)
+    caller = call(app, "cargo/customs", KEEP_ALIVE=6, RATE=0.5)
+    stays_healthy(caller)
+    app.release()
+    app.settled()
+    caller.fails(15)

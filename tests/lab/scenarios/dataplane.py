@@ -67,6 +67,12 @@ def kube_proxy_held() -> None:
     roll_out_behind_held_proxy(serve("pricing", "quotes", port=8082, strategy=SURGE_FIRST), "node-2", "node-1")
 
 
+@scenario(root=STALE_RULES, about=["/node-1"], never=["endpoints-stale"], proxy_mode="nftables", spoils_cluster=True)
+def kube_proxy_held_nftables() -> None:
+    app = serve("games", "lobby", port=7350, service_port=7350, replicas=3, strategy=SURGE_FIRST)
+    roll_out_behind_held_proxy(app, "node-1", "node-2")
+
+
 @scenario(
     root=["pod-network-broken"],
     about=["/node-2"],

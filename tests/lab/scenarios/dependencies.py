@@ -47,6 +47,23 @@ def replicas_set_to_zero() -> None:
     visitors.fails(50)
 
 
+@scenario(
+    root=["application-error"],
+    about=["market/basket"],
+    never=["shutdown-before-drain", "dependency-failing"],
+    innocent=["market/promos", "market/recs"],
+)
+def release_throws() -> None:
+    """After a clean rollout every third request raises, and the backend is fine."""
+    decoys.crash_looping("market", "recs")
+    serve("market", "promos").ready()
+    app = serve("market", "basket", env={"UPSTREAM": "http://promos/api/active"}, strategy=SURGE_FIRST)
+    visitors = visit(app, "traefik-json")
+    stays_healthy(visitors)
+    app.release(env={"ERROR_EVERY": 3})
+    visitors.fails(25)
+
+
 @scenario(root=["application-error"], about=["core/currency"], innocent=["site/home", "site/search"])
 def error_three_tiers_down() -> None:
     """Each tier passes on its backend's 500, while the top one has a clean rollout of its own."""
@@ -125,6 +142,17 @@ def database_turned_replica() -> None:
     stays_healthy(caller)
     tell(store, "REPLICAOF 127.0.0.1 6380")
     caller.fails(25)
+
+
+@scenario(root=["dependency-failing/address"], about=["forum/threads"], never=["application-error"])
+def database_port_wrong() -> None:
+    """A release calls Redis on a port that its Service does not have."""
+    redis("forum", "cache")
+    app = serve("forum", "threads", env={"REDIS_ADDR": "cache:6379"}, strategy=SURGE_FIRST)
+    visitors = visit(app, RATE=3)
+    stays_healthy(visitors)
+    app.release(env={"REDIS_ADDR": "cache:6380"})
+    visitors.fails(30)
 
 
 @scenario(

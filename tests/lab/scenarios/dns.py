@@ -1,5 +1,7 @@
 """Names that do not resolve, for each reason in turn."""
 
+from tests.lab.cluster import HUB, apply
+from tests.lab.objects import COREFILE, resource
 from tests.lab.scenarios import decoys
 from tests.lab.scenarios.catalogue import scenario
 from tests.lab.scenarios.steps import freeze
@@ -29,6 +31,18 @@ def coredns_scaled_away() -> None:
     stays_healthy(*callers)
     COREDNS.scale(0)
     callers[0].fails(12)
+
+
+@scenario(root=["dns-upstream-failing"], about=CLUSTER_DNS, never=["dns-name-not-found"], spoils_cluster=True)
+def coredns_forwards_to_itself() -> None:
+    """A Corefile edit makes a loop, and CoreDNS exits each time that it notices."""
+    caller = call(serve("polls", "votes"), "polls/tally")
+    stays_healthy(caller)
+    looping = COREFILE.replace("/etc/resolv.conf", "127.0.0.1")
+    apply(resource("v1", "ConfigMap", "kube-system", "coredns", data={"Corefile": looping}))
+    COREDNS.delete_pods()
+    COREDNS.restarted(2)
+    caller.fails(15)
 
 
 @scenario(
@@ -80,3 +94,14 @@ def dns_policy_default() -> None:
     backend.release()
     app.change(pod={"dnsPolicy": "Default"})
     visitors.fails(30)
+
+
+@scenario(root=["pod-dns-misconfigured"], about=["sync/agent"], never=["dns-name-not-found"], innocent=["sync/gc"])
+def own_nameserver_only() -> None:
+    """The caller is given the company's resolver, and loses the cluster's."""
+    decoys.stuck_pod("sync", "gc")
+    caller = call(serve("sync", "store", port=9000, service_port=9000), "sync/agent")
+    stays_healthy(caller)
+    caller.change(pod={"dnsPolicy": "None", "dnsConfig": {"nameservers": [HUB], "searches": ["corp.example.com"]}})
+    caller.settled()
+    caller.fails(20)

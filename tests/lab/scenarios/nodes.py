@@ -7,7 +7,7 @@ from tests.lab.cluster import NAME, RUN, kubectl, run, wait_for
 from tests.lab.scenarios import decoys
 from tests.lab.scenarios.catalogue import scenario
 from tests.lab.scenarios.steps import freeze, hold
-from tests.lab.scenarios.workloads import RECREATE, on, preferably_on, serve, start, stays_healthy, visit
+from tests.lab.scenarios.workloads import RECREATE, call, on, preferably_on, serve, start, stays_healthy, visit
 
 IMPATIENT = {
     "tolerations": [
@@ -102,3 +102,22 @@ def pod_addresses_exhausted() -> None:
     app.release()
     app.saw_event("no IP addresses available")
     visitors.fails(40, then=12)
+
+
+@scenario(
+    root=["node-unreachable"],
+    about=["/node-2"],
+    never=["pod-network-broken", "endpoints-stale", "proxy-rules-stale"],
+    spoils_cluster=True,
+)
+def node_lost_and_replaced() -> None:
+    """Calls time out until the node is given up and its pods start on the other one."""
+    app = serve("stock", "levels", port=8090, pod=preferably_on("node-2") | IMPATIENT)
+    caller = call(app, "stock/picker", pod=on("node-1"))
+    stays_healthy(caller)
+    unplug("node-2")
+    node_shows("node-2", "NodeStatusUnknown")
+    app.ready()
+    wait_for("replacements", lambda: len(app.pods()) == 4)
+    app.ready()
+    caller.fails(30)

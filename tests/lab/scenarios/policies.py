@@ -51,3 +51,22 @@ def policy_forgets_ingress_controller() -> None:
     neighbour.release()
     policy("clinic", "same-namespace-only", {}, ingress=[{"from": [{"podSelector": {}}]}])
     visitors.fails(25)
+
+
+@scenario(
+    root=["policy-blocks-dns"],
+    about=["loans/restrict-egress", "loans/frontend"],
+    never=["dns-unavailable", "application-error", "policy-blocks-egress"],
+    innocent=["ci/*"],
+)
+def dns_allowed_over_tcp_only() -> None:
+    """Port 53 with no protocol means TCP. The frontend's lookups time out, and it answers 500."""
+    decoys.failed_job("ci", "smoke-test")
+    backend = serve("loans", "offers")
+    backend.ready()
+    app = serve("loans", "frontend", port=3000, env={"UPSTREAM": "http://offers/api/offers"})
+    visitors = visit(app, RATE=2, TIMEOUT_S=40)
+    stays_healthy(visitors)
+    rules = [DNS | {"ports": [{"port": 53}]}, {"to": [pods_of("offers")]}]
+    policy("loans", "restrict-egress", {"app": "frontend"}, policyTypes=["Egress"], egress=rules)
+    visitors.fails(15)

@@ -1,10 +1,13 @@
 """Pods that cannot be created, placed or started."""
 
-from tests.lab.cluster import apply
+from time import sleep
+
+from tests.lab.cluster import apply, kubectl
 from tests.lab.objects import Object, resource
 from tests.lab.scenarios import decoys
 from tests.lab.scenarios.catalogue import scenario
-from tests.lab.scenarios.workloads import RECREATE, Workload, call, serve, stays_healthy, visit
+from tests.lab.scenarios.steps import ALL_AT_ONCE
+from tests.lab.scenarios.workloads import RECREATE, Workload, call, serve, start, stays_healthy, visit
 
 NOT_THE_STRATEGY = ["rollout-drops-capacity"]
 
@@ -24,6 +27,19 @@ def registry_name_mistyped() -> None:
     visitors.fails(50)
 
 
+@scenario(root=["image-pull-failed"], about=["kiosk/screens"], never=["crash-loop"], innocent=["kiosk/telemetry"])
+def bad_tag_rolled_back() -> None:
+    decoys.crash_looping("kiosk", "telemetry")
+    app = serve("kiosk", "screens", replicas=3, strategy=ALL_AT_ONCE)
+    visitors = visit(app)
+    stays_healthy(visitors)
+    app.change(image="registry.lab/app:v2.4.0")
+    visitors.fails(60, then=4)
+    app.kubectl("rollout", "undo", "deployment/screens")
+    app.settled()
+    sleep(10)
+
+
 @scenario(root=["config-missing/secret"], about=["notify/sms"], never=NOT_THE_STRATEGY, innocent=["notify/push"])
 def secret_not_created() -> None:
     app, neighbour = serve("notify", "sms", strategy=RECREATE), serve("notify", "push")
@@ -32,6 +48,18 @@ def secret_not_created() -> None:
     neighbour.release()
     app.release(env={"API_TOKEN": {"valueFrom": {"secretKeyRef": {"name": "sms-provider", "key": "token"}}}})
     caller.fails(15)
+
+
+@scenario(
+    root=["config-missing/config-map"], about=["flags/evaluator"], never=["volume-unavailable"], innocent=["ml/*"]
+)
+def config_map_not_created() -> None:
+    decoys.unplaceable("ml", "tuner")
+    app = serve("flags", "evaluator", kind="StatefulSet", replicas=1)
+    visitors = visit(app, "traefik-common")
+    stays_healthy(visitors)
+    mount(app, "rules", configMap={"name": "evaluator-rules-7f2k9"})
+    visitors.fails(70)
 
 
 @scenario(root=["unschedulable/memory"], about=["bi/dashboards"], never=NOT_THE_STRATEGY, innocent=["bi/forecast"])
@@ -43,6 +71,19 @@ def request_in_wrong_unit() -> None:
     stays_healthy(visitors)
     app.release(resources={"requests": {"memory": "512Gi"}})
     visitors.fails(70)
+
+
+@scenario(root=["unschedulable/taint"], about=["pos/receipts"], innocent=["pos/cleanup"], spoils_cluster=True)
+def nodes_tainted() -> None:
+    """The taint does no harm until the pod is deleted."""
+    decoys.failed_job("pos", "cleanup")
+    app = serve("pos", "receipts", replicas=1)
+    caller = call(app, "pos/till", RATE=0.9)
+    caller.ready()
+    kubectl("taint", "nodes", "--all", "dedicated=spark:NoSchedule")
+    stays_healthy(caller)
+    app.delete_pods()
+    caller.fails(15)
 
 
 @scenario(
@@ -107,3 +148,15 @@ def storage_class_unknown() -> None:
     apply(claim("files", "uploads-data", "fast-ssd"))
     mount(app, "data", persistentVolumeClaim={"claimName": "uploads-data"})
     visitors.fails(60)
+
+
+@scenario(root=["volume-unavailable/mount"], about=["logs/shipper"], never=["config-missing"])
+def host_path_missing() -> None:
+    """No traffic: the incident is a DaemonSet whose update cannot start."""
+    app = start("logs", "shipper", kind="DaemonSet")
+    decoys.long_hook("logs", "viewer")
+    app.ready()
+    sleep(8)
+    mount(app, "journal", hostPath={"path": "/var/log/journal-remote", "type": "Directory"})
+    app.saw_event("hostPath type check failed")
+    sleep(60)

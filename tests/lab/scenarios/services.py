@@ -116,6 +116,18 @@ def service_renamed() -> None:
     visitors.fails(40)
 
 
+@scenario(root=["ingress-backend-missing"], about=["legal/contracts"], innocent=["legal/signing"])
+def ingress_names_container_port() -> None:
+    """The Ingress is changed to the container's port, which is not one of the Service's."""
+    app = serve("legal", "contracts", port=8081)
+    neighbour = serve("legal", "signing", replicas=1)
+    visitors, others = visit(app), visit(neighbour, RATE=2)
+    stays_healthy(visitors, others)
+    neighbour.release()
+    apply(ingress("legal", "contracts", port=8081))
+    visitors.fails(40)
+
+
 @scenario(
     root=["no-local-endpoints"],
     about=["telemetry/agent"],
