@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta, tzinfo
 
+from kpost.errors import InputError
 from kpost.facts import Facts
 from kpost.merge import read
 from kpost.model import Report
@@ -29,6 +30,8 @@ def analyze(
     The options are those of `kpost analyze`; `progress` gets the bytes read and their total, where known.
     Raises `kpost.InputError` if the input cannot be used.
     """
+    if any(isinstance(time, datetime) and time.tzinfo is None for time in (at, since, until)):
+        raise InputError("at, since and until need a time zone")
     inputs = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     focus = Focus(tuple(namespaces), service, since, until, tuple(ignore))
     facts = Facts(read(inputs, at=at, zone=tz, progress=progress))

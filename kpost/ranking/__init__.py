@@ -34,7 +34,7 @@ def rank(facts: Facts, faults: list[Fault], focus: Focus) -> model.Report:
 
     report = model.Report(
         as_of=tables.now if tables.has_clock else None,
-        verdict=verdict_of(facts, incident, roles),
+        verdict=verdict_of(facts, incident, roles, focus),
         root_causes=findings(roles.roots),
         contributing=findings(roles.contributing),
         effects=findings(roles.effects),

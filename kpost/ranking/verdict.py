@@ -5,10 +5,12 @@ from typing import Literal
 from kpost.facts import Facts
 from kpost.facts.inputs import INPUTS
 from kpost.model import Check
+from kpost.ranking.focus import Focus
 from kpost.ranking.incidents import Gravity, Incident
 from kpost.ranking.roles import Roles
 from kpost.rules.rule import Rule, State
 from kpost.tables import Listing
+from kpost.timing import earliest
 
 _LOSES_DATA = ("broken-file", "cut-file", "interrupted", "unknown-access-log")
 _DECIDING = ("Pod", "Event", "Node", "Service", "EndpointSlice", "Deployment", "NetworkPolicy", "logs")
@@ -26,11 +28,14 @@ def checks_of(facts: Facts, rules: list[Rule], roles: Roles) -> list[Check]:
 
 
 def verdict_of(
-    facts: Facts, incident: Incident | None, roles: Roles
+    facts: Facts, incident: Incident | None, roles: Roles, focus: Focus
 ) -> Literal["cause-found", "undetermined", "no-incident"]:
     if roles.roots:
         return "cause-found"
-    return "undetermined" if incident or blind_spots(facts, roles) else "no-incident"
+    _, until = focus.period(facts.now)
+    logs_begin = earliest(origin.first for origin in facts.tables.origins if origin.namespace != "kube-system")
+    before_the_logs = until and logs_begin and until < logs_begin
+    return "undetermined" if incident or before_the_logs or blind_spots(facts, roles) else "no-incident"
 
 
 def may_be_a_bystander(facts: Facts, incidents: list[Incident]) -> bool:

@@ -136,11 +136,13 @@ def test_the_printed_steps_clear_the_fault(lab, namespace, shell, tmp_path, stag
 
     def is_cleared():
         (tmp_path / "after.tgz").unlink(missing_ok=True)
-        shell(last_check)
+        # The document says to wait two minutes first; until then its check may fail.
+        if shell(last_check, check=False).returncode:
+            return False
         difference = json.loads(shell("kpost diff before.tgz after.tgz --format json").stdout)
         return code in [entry["code"] for entry in difference["cleared"]]
 
-    lab.wait_for(f"clearing of {code}", is_cleared, 60)
+    lab.wait_for(f"clearing of {code}", is_cleared, 150)
 
 
 def recorded_object(recording, space, kind, name):

@@ -117,12 +117,15 @@ def test_policies(shop):
         enforce()
 
 
-def test_a_node_that_lacks_the_services_rule(shop):
+def test_a_node_that_lacks_the_services_rule(shop, request):
     address = shop.lab.kubectl("-n", shop.namespace, "get", "service", "web", "-o", "jsonpath={.spec.clusterIP}")
     listing = "(iptables-save; nft list table ip kube-proxy) 2>/dev/null"
     saved = f"{listing} | grep -wF {address} | grep -F -e KUBE-SVC -e 'goto service-' || true"
     shop.lab.wait_for("rule", lambda: shop.lab.on_node("node-2", saved).strip())
-    time.sleep(3)  # kube-proxy would write the rule again with the last pod's endpoint.
+    time.sleep(3)  # For the last pod's endpoint.
+    # kube-proxy would write the rule again at any change to any Service.
+    shop.lab.on_node("node-2", "kill -STOP $(cat /run/kube-proxy.pid)")
+    request.addfinalizer(lambda: shop.lab.on_node("node-2", "kill -CONT $(cat /run/kube-proxy.pid)"))
     rules = [line for line in shop.lab.on_node("node-2", saved).splitlines() if line.startswith("-A KUBE-SERVICES")]
     if rules:
         shop.lab.on_node("node-2", f"iptables -t nat -D {rules[0].removeprefix('-A ')}")

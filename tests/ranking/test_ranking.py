@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -88,7 +88,10 @@ def test_focus_chooses_among_incidents(scene, focus, expected):
     assert focus or [other.subject.name for other in report.story.others] == ["web"]
 
 
-@pytest.mark.parametrize("focus", [{"service": "wbe"}, {"namespaces": ["shopp"]}, {"since": -timedelta(hours=1)}])
+@pytest.mark.parametrize(
+    "focus",
+    [{"service": "wbe"}, {"namespaces": ["shopp"]}, {"since": -timedelta(hours=1)}, {"until": datetime(2026, 7, 21)}],
+)
 def test_a_focus_that_matches_nothing_is_no_all_clear(scene, focus):
     two_outages(scene, first_ends=-2000)
     with pytest.raises(kpost.InputError):
@@ -101,6 +104,7 @@ def test_all_clear_needs_logs(scene):
     assert scene.analyze().verdict == "undetermined"
     scene.requests(range(-60, 0), to=pods[0])
     assert scene.analyze().verdict == "no-incident"
+    assert scene.analyze(until=timedelta(minutes=5)).verdict == "undetermined"
 
 
 def test_errors_without_objects_are_undetermined(scene):
