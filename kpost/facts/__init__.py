@@ -34,6 +34,7 @@ class Facts:
         self.traffic = Traffic(self.calls)
         self.notes = Notes(self.cluster)
         self._readiness: dict[Workload, Readiness] = {}
+        self._rollouts: dict[Workload, list[Rollout]] = {}
 
     @cached_property
     def terminations(self) -> dict[Workload, list[Termination]]:
@@ -67,7 +68,9 @@ class Facts:
         return self._readiness[workload]
 
     def rollouts(self, workload: Workload) -> list[Rollout]:
-        return find_rollouts(self.cluster, workload)
+        if workload not in self._rollouts:
+            self._rollouts[workload] = find_rollouts(self.cluster, workload)
+        return self._rollouts[workload]
 
     @cached_property
     def failures(self) -> list[Failure]:
